@@ -1,0 +1,61 @@
+/** Each folder of src/, and the folders it may import. Nothing points back up this list. */
+const LAYERS = {
+  protocol: [],
+  state: ["protocol"],
+  sdk: ["protocol", "state"],
+  runtime: ["protocol", "state", "sdk"],
+  client: ["protocol"],
+  "node-client": ["client"],
+  store: ["protocol"],
+  executor: ["protocol"],
+  effects: ["protocol"],
+  engine: ["protocol", "store", "effects"],
+  http: ["protocol", "engine"],
+  build: ["protocol", "sdk"],
+  server: ["protocol", "store", "executor", "effects", "engine", "http", "build"],
+  testing: ["protocol", "sdk", "runtime", "client", "store", "executor", "engine", "build"],
+  cli: ["protocol", "client", "node-client", "build", "server"],
+};
+
+/** These run in browsers or inside an agent's bundle. */
+const PORTABLE = ["protocol", "state", "sdk", "runtime", "client"];
+
+export default {
+  forbidden: [
+    ...Object.entries(LAYERS).map(([folder, allowed]) => ({
+      name: `imports-of-${folder}`,
+      severity: "error",
+      from: { path: `^src/${folder}/` },
+      to: { path: "^src/", pathNot: `^src/(${[folder, ...allowed].join("|")})/` },
+    })),
+    {
+      name: "folder-has-a-layer",
+      severity: "error",
+      from: { path: "^src/", pathNot: `^src/(${Object.keys(LAYERS).join("|")})/` },
+      to: {},
+    },
+    {
+      name: "portable-code-imports-no-node-and-no-package",
+      severity: "error",
+      from: { path: `^src/(${PORTABLE.join("|")})/` },
+      to: { pathNot: "^src/" },
+    },
+    {
+      name: "engine-knows-neither-sql-nor-http",
+      severity: "error",
+      from: { path: "^src/engine/" },
+      to: { path: "^src/store/sqlite/|^https?$|node_modules/(hono|ws)/" },
+    },
+    {
+      name: "no-cycles",
+      severity: "error",
+      from: {},
+      to: { circular: true, viaOnly: { dependencyTypesNot: ["type-only"] } },
+    },
+  ],
+  options: {
+    doNotFollow: { path: "node_modules" },
+    tsPreCompilationDeps: true,
+    tsConfig: { fileName: "tsconfig.json" },
+  },
+};

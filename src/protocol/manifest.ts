@@ -1,0 +1,56 @@
+/** An agent as the build hands it to the server. */
+
+export type WhenBusy = "queue" | "reject" | "interrupt";
+
+export interface AgentLimits {
+  /** Inputs that may wait behind the running turn. */
+  queueLength: number;
+  /** The state's size as JSON. */
+  stateBytes: number;
+  /** Messages, events and state changes made in one turn. */
+  outputBytes: number;
+  /** How long the agent's code may run without waiting for anything. */
+  blockingMs: number;
+  /** The heap of the process that runs this agent's conversations. */
+  memoryMb: number;
+  /** The body of one `fetch` request or response. */
+  fetchBytes: number;
+  /** How long a `fetch` may wait for its response, or for the next part of its body. */
+  fetchTimeoutMs: number;
+}
+
+export const DEFAULT_LIMITS: AgentLimits = {
+  queueLength: 100,
+  stateBytes: 32 * 2 ** 20,
+  outputBytes: 64 * 2 ** 20,
+  blockingMs: 5000,
+  memoryMb: 1024,
+  fetchBytes: 32 * 2 ** 20,
+  fetchTimeoutMs: 120_000,
+};
+
+export const DEFAULT_IDLE_TIMEOUT_MS = 5 * 60_000;
+
+/** `dormer.config.ts` with every default filled in. */
+export interface AgentManifest {
+  id: string;
+  version: string;
+  /** The defaults of `ctx.config`, which include each declared setting's default. */
+  config: Record<string, unknown>;
+  /** The keys of `config` that are declared as settings. */
+  settingKeys: string[];
+  /** Origins such as `https://api.example.com`. A host may start with `*.`. */
+  fetch: { allow: string[] };
+  lifecycle: { idleTimeoutMs: number; whenBusy: WhenBusy };
+  limits: AgentLimits;
+}
+
+export interface AgentBundle {
+  manifest: AgentManifest;
+  /** A script that sets `globalThis.__handlers`. Its stack frames are named `BUNDLE_FILENAME`. */
+  code: string;
+  /** A source map as JSON, whose sources are the paths to show in stack traces. */
+  sourceMap?: string;
+}
+
+export const BUNDLE_FILENAME = "agent.bundle.js";

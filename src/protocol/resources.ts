@@ -1,0 +1,132 @@
+/** The bodies of the HTTP resources. */
+import type { JsonObject } from "./json.js";
+
+export type Metadata = Record<string, unknown>;
+
+export interface Session {
+  id: string;
+  userId: string;
+  createdAt: string;
+  lastActivity: string;
+  metadata: Metadata;
+}
+
+export interface CreateSessionRequest {
+  sessionId?: string;
+  metadata?: Metadata;
+}
+
+export interface UpdateSessionRequest {
+  /** Merged shallowly; `null` deletes a key. */
+  metadata: Metadata;
+}
+
+export interface ListSessionsOptions {
+  limit?: number;
+  offset?: number;
+  sortBy?: "createdAt" | "lastActivity";
+  sortDirection?: "asc" | "desc";
+}
+
+export interface SearchSessionsRequest {
+  /** Every key must match, compared as strings. */
+  metadata?: Metadata;
+  limit?: number;
+  offset?: number;
+}
+
+export interface Branch {
+  id: string;
+  sessionId: string;
+  name?: string;
+  description?: string;
+  tags?: string[];
+  metadata?: Metadata;
+  createdAt: string;
+  lastActivity: string;
+  messageCount: number;
+  /** The branch's last event. */
+  sequenceNumber: number;
+  forkedFrom?: string;
+  forkedAtMessageId?: string;
+  forkedAtMessageIndex?: number;
+  ancestors?: Record<string, string>;
+  siblingIndex: number;
+  totalSiblings: number;
+  isOriginal: boolean;
+  originalBranchId?: string;
+  previousSiblingId?: string;
+  nextSiblingId?: string;
+  childBranches: string[];
+  totalForks: number;
+}
+
+/** Both bounds are exclusive. With `before`, `limit` keeps the last events; else the first. */
+export interface EventRange {
+  after?: number;
+  before?: number;
+  limit?: number;
+}
+
+export interface BranchRun {
+  runtimeRunId: string;
+  agentId: string;
+  sessionId: string;
+  branchId: string;
+  /** Only `R/runs/{runtimeRunId}` shows a run that is still `queued`. */
+  status: "queued" | "active" | "completed" | "cancelled" | "failed";
+  startedAt: string;
+  completedAt?: string;
+  error?: { type?: string; message?: string };
+  backgroundTasks: unknown[];
+}
+
+/** An agent's shared keys, as of an event. */
+export interface SharedState<State = JsonObject> {
+  state: State;
+  sequenceNumber: number;
+}
+
+export interface AgentSummary {
+  id: string;
+  name: string;
+  version: string;
+  createdAt: string;
+  updatedAt: string;
+  metadata?: Metadata;
+}
+
+/** A question for staff. `GET /requests` lists the open ones. */
+export interface ReviewRequest {
+  requestId: string;
+  agentId: string;
+  sessionId: string;
+  branchId: string;
+  role: string;
+  name: string;
+  arguments?: Record<string, unknown>;
+  description?: string;
+  createdAt: string;
+  expiresAt: string;
+}
+
+export interface ListRequestsOptions {
+  role?: string;
+  limit?: number;
+  offset?: number;
+}
+
+/** Goes to `POST /requests/{requestId}/decision`, which answers with a `RespondResult`. */
+export interface ReviewDecision {
+  approved: boolean;
+  reason?: string;
+}
+
+/** The body of every error response. `title` says what happened and what to do. */
+export interface Problem {
+  type: string;
+  title: string;
+  status: number;
+  code: string;
+  errors: Record<string, string[]>;
+}

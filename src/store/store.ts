@@ -1,0 +1,164 @@
+/**
+ * What the engine needs from a database. The store orders and keeps lines of text; what they mean
+ * is the engine's business. Times are milliseconds since 1970.
+ *
+ * A method that writes resolves only once its change is synced to disk, and no read shows a change
+ * before that. Writes made in one pass of the event loop share one transaction and one sync.
+ */
+import type { AgentBundle } from "../protocol/manifest.js";
+import type { Metadata, ReviewRequest } from "../protocol/resources.js";
+
+export interface SessionRow {
+  id: string;
+  userId: string;
+  createdAt: number;
+  /** The latest of `createdAt`, its last update and its branches' `lastActivity`. */
+  lastActivity: number;
+  metadata: Metadata;
+}
+
+/** A place in a branch's log: how many records, and how many of those events, come before it. */
+export interface LogPoint {
+  position: number;
+  sequence: number;
+}
+
+/** What is kept about a branch outside its log, so that listing needs no replay. */
+export interface BranchSummary {
+  lastActivity: number;
+  messageCount: number;
+  /** When the branch next needs the engine: 0 while it has work in hand, `null` for never. */
+  wakeAt: number | null;
+  /** The hash of the bundle that an open turn runs on. */
+  pinnedBundle: string | null;
+}
+
+export interface BranchRow extends BranchSummary {
+  /** Names the log. Unique in the store, and never used again after a delete. */
+  key: string;
+  sessionId: string;
+  id: string;
+  createdAt: number;
+  head: LogPoint;
+}
+
+export interface SessionQuery {
+  /** Only this user's sessions. */
+  userId?: string;
+  /** Every key must match the session's value as a string (see `metadataText`). */
+  metadata?: Record<string, string>;
+  sortBy: "createdAt" | "lastActivity";
+  sortDirection: "asc" | "desc";
+  offset: number;
+  limit: number;
+}
+
+/** Consecutive records of one log. Each is a line of JSON, so it holds no line feed. */
+export interface Segment {
+  start: LogPoint;
+  records: string[];
+}
+
+export interface Snapshot {
+  at: LogPoint;
+  /** One line of JSON. */
+  body: string;
+}
+
+/** One branch's part of a commit. It is stored whole or not at all. */
+export interface Append {
+  key: string;
+  epoch: number;
+  /** Where `records` go. It must be the log's head. */
+  start: LogPoint;
+  records: string[];
+  summary: BranchSummary;
+  /** Lines of JSON for the branch's journal; with `reset`, they replace it. */
+  journal?: { reset: boolean; lines: string[] };
+  /** Names to remember for `findMark`, each with its value. A later value replaces an earlier. */
+  marks?: [name: string, value: string][];
+  snapshot?: Snapshot;
+  openedReviews?: ReviewRequest[];
+  closedReviews?: string[];
+  /** Standing answers to permission requests, by tool name. They hold for the whole session. */
+  grants?: [name: string, allowed: boolean][];
+}
+
+/** The right to write a branch, with what is needed to wake it. */
+export interface Claim {
+  epoch: number;
+  branch: BranchRow;
+  /** The latest one. */
+  snapshot: Snapshot | undefined;
+  journal: string[];
+}
+
+export interface Store {
+  /** Resolves `false`, and changes nothing, if the session's id is taken. */
+  createSession(session: SessionRow, mainBranch: { key: string; id: string }): Promise<boolean>;
+  getSession(id: string): Promise<SessionRow | undefined>;
+  searchSessions(query: SessionQuery): Promise<SessionRow[]>;
+  /** Stores what `change` makes of the current metadata. If it throws, the call rejects. */
+  updateSession(
+    id: string,
+    time: number,
+    change: (metadata: Metadata) => Metadata,
+  ): Promise<SessionRow | undefined>;
+  /** Removes the session with all that its branches hold, and ends their claims. */
+  deleteSession(id: string): Promise<boolean>;
+  findGrant(sessionId: string, name: string): Promise<boolean | undefined>;
+
+  getBranch(sessionId: string, branchId: string): Promise<BranchRow | undefined>;
+  /** Oldest first. */
+  listBranches(sessionId: string): Promise<BranchRow[]>;
+  /** The branches that have a `wakeAt`, earliest first. */
+  nextWakes(limit: number, offset: number): Promise<BranchRow[]>;
+
+  /**
+   * Makes the caller the branch's one writer. Appends already made under the earlier epoch are
+   * either in the claim or refused.
+   */
+  claim(sessionId: string, branchId: string): Promise<Claim | undefined>;
+  release(key: string, epoch: number): void;
+  /**
+   * Resolves with the keys of the appends that were refused, for a stale epoch or a `start` that
+   * is not the head; the others are stored. After a rejection, all or none of them are.
+   */
+  commit(appends: Append[]): Promise<string[]>;
+
+  /**
+   * Consecutive segments, oldest first, of about `READ_BYTES` in all. They may begin early, but
+   * leave out no record after `position`. The result is empty only if there is no such record.
+   */
+  readFrom(key: string, position: number): Promise<Segment[]>;
+  /** The same, going back: the last segment holds the record just before `position`. */
+  readBefore(key: string, position: number): Promise<Segment[]>;
+  /** The start of the segment that holds the event with this sequence number (from 1). */
+  locate(key: string, sequenceNumber: number): Promise<LogPoint | undefined>;
+  findMark(key: string, name: string): Promise<string | undefined>;
+
+  /** Open reviews, oldest first. */
+  listReviews(query: { role?: string; offset: number; limit: number }): Promise<ReviewRequest[]>;
+  /** A review is still found after it closes, so that a late decision can be told why. */
+  findReview(requestId: string): Promise<ReviewRequest | undefined>;
+
+  putBundle(hash: string, bundle: AgentBundle): Promise<void>;
+  getBundle(hash: string): Promise<AgentBundle | undefined>;
+  /** Removes the bundles that are neither in `keep` nor pinned by a branch. */
+  pruneBundles(keep: string[]): Promise<void>;
+
+  /** Finishes the writes in hand. Later calls reject. */
+  close(): Promise<void>;
+}
+
+export const READ_BYTES = 256 * 1024;
+
+/** Events are JSON objects, and clients may see them. Every other record is a JSON array. */
+export function isEventRecord(record: string): boolean {
+  return record.startsWith("{");
+}
+
+/** A metadata value as searches compare it. */
+export function metadataText(value: unknown): string {
+  return typeof value === "string" ? value : JSON.stringify(value);
+}

@@ -1,0 +1,20 @@
+import { defineConfig } from "vitest/config";
+
+const shared = { testTimeout: 60_000, hookTimeout: 60_000, expect: { poll: { timeout: 20_000 } } };
+
+export default defineConfig({
+  test: {
+    projects: [
+      {
+        test: {
+          ...shared,
+          name: "node",
+          include: ["test/**/*.test.ts"],
+          exclude: ["test/programs/**"],
+        },
+      },
+      // These need a real program: Chromium or bubblewrap.
+      { test: { ...shared, name: "programs", include: ["test/programs/**/*.test.ts"] } },
+    ],
+  },
+});
