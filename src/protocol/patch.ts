@@ -73,7 +73,8 @@ function apply(
   patch: readonly PatchOperation[],
   writable: (container: Container) => Container,
 ): void {
-  if (!Array.isArray(patch as unknown)) throw new PatchError("A patch must be an array.");
+  const received: unknown = patch;
+  if (!Array.isArray(received)) throw new PatchError("A patch must be an array.");
   let splice: PendingSplice | undefined;
   for (const operation of patch) {
     checkShape(operation);
