@@ -1,0 +1,64 @@
+/** Decides which appends of a commit are accepted, and sends each part to where it is kept. */
+import type { Append, LogPoint } from "../store.js";
+import type { Branch } from "./branches.js";
+import type { AfterCommit } from "./group-commit.js";
+import { closeReview, openReview } from "./reviews.js";
+import { putSnapshot } from "./snapshots.js";
+import type { TailEntry } from "./tail-row.js";
+import type { Tables, Tail } from "./tail.js";
+import { pointAfter } from "./unfolded.js";
+
+/** Returns the keys of the appends that it refuses. */
+export function writeAppends(
+  tables: Tables,
+  tail: Tail,
+  appends: Append[],
+  afterCommit: AfterCommit,
+): string[] {
+  const accepted: [Branch, TailEntry][] = [];
+  const refused: string[] = [];
+  const newHeads = new Map<Branch, LogPoint>();
+  for (const append of appends) {
+    const branch = tables.branches.claimed(append.key, append.epoch);
+    if (!branch || !fits(append, newHeads.get(branch) ?? branch.head)) {
+      refused.push(append.key);
+      continue;
+    }
+    const entry = toTailEntry(branch, append);
+    newHeads.set(branch, entry.head);
+    accepted.push([branch, entry]);
+    writeRareParts(tables, branch, append);
+  }
+  if (accepted.length > 0) tail.write(accepted, afterCommit);
+  return refused;
+}
+
+function fits({ start, records, journal }: Append, head: LogPoint): boolean {
+  if (start.position !== head.position || start.sequence !== head.sequence) return false;
+  return records.every(isOneLine) && (!journal || journal.lines.every(isOneLine));
+}
+
+/** Anything else would be read back as another number of lines, and shift the whole log. */
+function isOneLine(text: string): boolean {
+  return text !== "" && !text.includes("\n");
+}
+
+function toTailEntry(branch: Branch, append: Append): TailEntry {
+  const { lastActivity, messageCount, wakeAt, pinnedBundle } = append.summary;
+  return {
+    branch: branch.ref,
+    head: pointAfter(append.start, append.records),
+    summary: { lastActivity, messageCount, wakeAt, pinnedBundle },
+    records: append.records.join("\n"),
+    journal: append.journal?.lines.join("\n") ?? "",
+    resetsJournal: append.journal?.reset ?? false,
+    marks: append.marks ?? [],
+  };
+}
+
+function writeRareParts({ database, sessions }: Tables, branch: Branch, append: Append): void {
+  if (append.snapshot) putSnapshot(database, branch.ref, append.snapshot);
+  append.openedReviews?.forEach((review) => openReview(database, branch.ref, review));
+  append.closedReviews?.forEach((requestId) => closeReview(database, requestId));
+  append.grants?.forEach(([name, allowed]) => sessions.putGrant(branch.sessionRef, name, allowed));
+}

@@ -1,0 +1,87 @@
+/** Runs the writes of one pass of the event loop in one transaction, and so with one sync. */
+import type { Database } from "./driver.js";
+
+/** Defers a change to memory until the disk has it. After a failure it never runs. */
+export type AfterCommit = (change: () => void) => void;
+
+export type Write<Result> = (afterCommit: AfterCommit) => Result;
+
+interface QueuedWrite {
+  /** Returns the steps to take once the transaction has committed. */
+  run(): (() => void)[];
+  reject(error: unknown): void;
+}
+
+export class GroupCommit {
+  readonly #database: Database;
+  #queue: QueuedWrite[] = [];
+  #timer: NodeJS.Immediate | undefined;
+
+  constructor(database: Database) {
+    this.#database = database;
+  }
+
+  /** Waits for the end of this pass, so that other writes can join. */
+  soon<Result>(write: Write<Result>): Promise<Result> {
+    this.#timer ??= setImmediate(() => this.flush());
+    return new Promise((resolve, reject) => this.#queue.push(queued(write, resolve, reject)));
+  }
+
+  /** Commits before it returns. `write` goes first, so it finds memory and tables in agreement. */
+  now<Result>(write: Write<Result>): Promise<Result> {
+    return new Promise((resolve, reject) => {
+      this.#queue.unshift(queued(write, resolve, reject));
+      this.flush();
+    });
+  }
+
+  flush(): void {
+    clearImmediate(this.#timer);
+    this.#timer = undefined;
+    const writes = this.#queue;
+    if (writes.length === 0) return;
+    this.#queue = [];
+
+    let steps: (() => void)[];
+    try {
+      this.#database.run("BEGIN IMMEDIATE");
+      steps = writes.flatMap((write) => (writes.length > 1 ? this.#isolate(write) : write.run()));
+      this.#database.run("COMMIT");
+    } catch (error) {
+      for (const write of writes) write.reject(error);
+      if (this.#database.inTransaction) this.#database.run("ROLLBACK");
+      return;
+    }
+    for (const step of steps) step();
+  }
+
+  /** A write that throws is undone alone, unless SQLite has given up the whole transaction. */
+  #isolate(write: QueuedWrite): (() => void)[] {
+    let steps: (() => void)[] = [];
+    this.#database.run("SAVEPOINT write");
+    try {
+      steps = write.run();
+    } catch (error) {
+      if (!this.#database.inTransaction) throw error;
+      this.#database.run("ROLLBACK TO write");
+      write.reject(error);
+    }
+    this.#database.run("RELEASE write");
+    return steps;
+  }
+}
+
+function queued<Result>(
+  write: Write<Result>,
+  resolve: (result: Result) => void,
+  reject: (error: unknown) => void,
+): QueuedWrite {
+  return {
+    run() {
+      const steps: (() => void)[] = [];
+      const result = write((change) => steps.push(change));
+      return [...steps, () => resolve(result)];
+    },
+    reject,
+  };
+}

@@ -1,0 +1,24 @@
+import type { Branch } from "./branches.js";
+import { quote, unquote, type Database } from "./driver.js";
+
+export function foldMarks(database: Database, branchRef: number, marks: Map<string, string>): void {
+  for (const [name, value] of marks) {
+    database.run(
+      "INSERT OR REPLACE INTO marks (branch, name, value) VALUES (?, ?, ?)",
+      branchRef,
+      quote(name),
+      quote(value),
+    );
+  }
+}
+
+export function findMark(database: Database, branch: Branch, name: string): string | undefined {
+  const unfolded = branch.unfolded?.marks.get(name);
+  if (unfolded !== undefined) return unfolded;
+  const folded = database.get<{ value: string }>(
+    "SELECT value FROM marks WHERE branch = ? AND name = ?",
+    branch.ref,
+    quote(name),
+  );
+  return folded && unquote(folded.value);
+}

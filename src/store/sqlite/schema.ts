@@ -1,0 +1,104 @@
+/** Raised by any change to these tables or to the layout of a tail row. */
+export const FORMAT_VERSION = 1;
+
+/** "Dorm" in ASCII. */
+export const APPLICATION_ID = 0x446f726d;
+
+/** `ref` is a row's number, by which other tables point to it. Names are `quote`d. */
+export const SCHEMA = `
+CREATE TABLE sessions (
+  ref INTEGER PRIMARY KEY,
+  id TEXT NOT NULL UNIQUE,
+  user_id TEXT NOT NULL,
+  created_at REAL NOT NULL,
+  last_activity REAL NOT NULL,
+  metadata TEXT NOT NULL
+) STRICT;
+
+-- The times are repeated here so that a search reads its matches already in order.
+CREATE TABLE session_terms (
+  session INTEGER NOT NULL REFERENCES sessions ON DELETE CASCADE,
+  term TEXT NOT NULL,
+  created_at REAL NOT NULL,
+  last_activity REAL NOT NULL,
+  PRIMARY KEY (session, term)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX terms_by_creation ON session_terms (term, created_at, session);
+CREATE INDEX terms_by_activity ON session_terms (term, last_activity, session);
+
+CREATE TABLE grants (
+  session INTEGER NOT NULL REFERENCES sessions ON DELETE CASCADE,
+  name TEXT NOT NULL,
+  allowed INTEGER NOT NULL,
+  PRIMARY KEY (session, name)
+) STRICT, WITHOUT ROWID;
+
+-- AUTOINCREMENT, because the tail may still name a deleted branch.
+CREATE TABLE branches (
+  ref INTEGER PRIMARY KEY AUTOINCREMENT,
+  key TEXT NOT NULL UNIQUE,
+  session INTEGER NOT NULL REFERENCES sessions ON DELETE CASCADE,
+  id TEXT NOT NULL,
+  created_at REAL NOT NULL,
+  last_activity REAL NOT NULL,
+  message_count INTEGER NOT NULL DEFAULT 0,
+  wake_at REAL,
+  pinned_bundle TEXT,
+  position INTEGER NOT NULL DEFAULT 0,
+  sequence INTEGER NOT NULL DEFAULT 0,
+  -- The last tail row whose append to this branch has been folded.
+  tail_row INTEGER NOT NULL DEFAULT 0,
+  UNIQUE (session, id)
+) STRICT;
+CREATE INDEX branches_by_wake ON branches (wake_at) WHERE wake_at IS NOT NULL;
+CREATE INDEX branches_by_bundle ON branches (pinned_bundle) WHERE pinned_bundle IS NOT NULL;
+
+CREATE TABLE tail (ref INTEGER PRIMARY KEY, body BLOB NOT NULL) STRICT;
+
+CREATE TABLE segments (
+  branch INTEGER NOT NULL REFERENCES branches ON DELETE CASCADE,
+  position INTEGER NOT NULL,
+  sequence INTEGER NOT NULL,
+  size INTEGER NOT NULL,
+  deflated BLOB NOT NULL,
+  UNIQUE (branch, position)
+) STRICT;
+CREATE INDEX segments_by_sequence ON segments (branch, sequence, position);
+
+CREATE TABLE marks (
+  branch INTEGER NOT NULL REFERENCES branches ON DELETE CASCADE,
+  name TEXT NOT NULL,
+  value TEXT NOT NULL,
+  PRIMARY KEY (branch, name)
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE journals (
+  ref INTEGER PRIMARY KEY,
+  branch INTEGER NOT NULL REFERENCES branches ON DELETE CASCADE,
+  lines BLOB NOT NULL
+) STRICT;
+CREATE INDEX journals_by_branch ON journals (branch);
+
+CREATE TABLE snapshots (
+  branch INTEGER NOT NULL REFERENCES branches ON DELETE CASCADE,
+  position INTEGER NOT NULL,
+  sequence INTEGER NOT NULL,
+  body BLOB NOT NULL,
+  UNIQUE (branch, position)
+) STRICT;
+
+CREATE TABLE reviews (
+  ref INTEGER PRIMARY KEY,
+  id TEXT NOT NULL UNIQUE,
+  branch INTEGER NOT NULL REFERENCES branches ON DELETE CASCADE,
+  role TEXT NOT NULL,
+  created_at TEXT NOT NULL,
+  is_open INTEGER NOT NULL DEFAULT 1,
+  request TEXT NOT NULL
+) STRICT;
+CREATE INDEX reviews_by_branch ON reviews (branch);
+CREATE INDEX open_reviews ON reviews (created_at) WHERE is_open;
+CREATE INDEX open_reviews_by_role ON reviews (role, created_at) WHERE is_open;
+
+CREATE TABLE bundles (hash TEXT NOT NULL UNIQUE, bundle TEXT NOT NULL) STRICT;
+`;

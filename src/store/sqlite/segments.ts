@@ -1,0 +1,108 @@
+/** A branch's records: compressed segments on disk, then the unfolded ones in memory. */
+import { constants, deflateRawSync, inflateRawSync } from "node:zlib";
+import { READ_BYTES, type LogPoint, type Segment } from "../store.js";
+import type { Branch } from "./branches.js";
+import type { Database } from "./driver.js";
+import type { UnfoldedSegment } from "./unfolded.js";
+
+/** Neighbours this small together become one segment, since short texts compress badly. */
+const MERGE_BYTES = 16 * 1024;
+/** Compressing a single record larger than this would hold up every other branch. */
+const COMPRESS_BYTES = 2 ** 20;
+
+/** A segment whose size is known before its text is paid for. */
+interface FoundSegment {
+  start: LogPoint;
+  size: number;
+  text(): string;
+}
+
+export class Segments {
+  readonly #database: Database;
+
+  constructor(database: Database) {
+    this.#database = database;
+  }
+
+  readFrom(branch: Branch, position: number): Segment[] {
+    return this.#read(branch, position, ({ start, records }) => start.position + records.length);
+  }
+
+  readBefore(branch: Branch, position: number): Segment[] {
+    const last = Math.min(position, branch.head.position) - 1;
+    return this.#read(branch, last, ({ start }) => start.position - 1).reverse();
+  }
+
+  locate(branch: Branch, sequenceNumber: number): LogPoint | undefined {
+    if (sequenceNumber > branch.head.sequence) return undefined;
+    const start =
+      branch.unfolded?.segments.findLast(({ start }) => start.sequence < sequenceNumber)?.start ??
+      this.#database.get<LogPoint>(
+        `SELECT position, sequence FROM segments WHERE branch = ? AND sequence < ?
+         ORDER BY sequence DESC, position DESC LIMIT 1`,
+        branch.ref,
+        sequenceNumber,
+      );
+    return start && { ...start };
+  }
+
+  fold(branchRef: number, segments: UnfoldedSegment[]): void {
+    for (const { start, texts, size } of segments) {
+      const text = texts.join("\n");
+      const mayMerge = size < MERGE_BYTES && start.position > 0;
+      const previous = mayMerge ? this.#findFolded(branchRef, start.position - 1) : undefined;
+      if (previous && previous.size + size <= MERGE_BYTES) {
+        this.#write(branchRef, previous.start, `${previous.text()}\n${text}`);
+      } else {
+        this.#write(branchRef, start, text);
+      }
+    }
+  }
+
+  /** Collects the segments that hold record `first`, then each record that `next` names. */
+  #read(branch: Branch, first: number, next: (segment: Segment) => number): Segment[] {
+    const segments: Segment[] = [];
+    let size = 0;
+    for (let index = first; index >= 0 && index < branch.head.position;) {
+      const found = findUnfolded(branch, index) ?? this.#findFolded(branch.ref, index);
+      size += found.size;
+      if (size > READ_BYTES && segments.length > 0) break;
+      const segment = { start: found.start, records: found.text().split("\n") };
+      segments.push(segment);
+      index = next(segment);
+    }
+    return segments;
+  }
+
+  #findFolded(branchRef: number, index: number): FoundSegment {
+    const { position, sequence, size, deflated } = this.#database.get<
+      LogPoint & { size: number; deflated: Uint8Array }
+    >(
+      `SELECT position, sequence, size, deflated FROM segments WHERE branch = ? AND position <= ?
+       ORDER BY position DESC LIMIT 1`,
+      branchRef,
+      index,
+    )!;
+    return { start: { position, sequence }, size, text: () => inflateRawSync(deflated).toString() };
+  }
+
+  #write(branchRef: number, start: LogPoint, text: string): void {
+    const level =
+      text.length > COMPRESS_BYTES ? constants.Z_NO_COMPRESSION : constants.Z_BEST_SPEED;
+    this.#database.run(
+      `INSERT INTO segments (branch, position, sequence, size, deflated) VALUES (?, ?, ?, ?, ?)
+       ON CONFLICT DO UPDATE SET size = excluded.size, deflated = excluded.deflated`,
+      branchRef,
+      start.position,
+      start.sequence,
+      text.length + 1,
+      deflateRawSync(text, { level }),
+    );
+  }
+}
+
+function findUnfolded(branch: Branch, index: number): FoundSegment | undefined {
+  const segment = branch.unfolded?.segments.findLast(({ start }) => start.position <= index);
+  if (!segment) return undefined;
+  return { start: { ...segment.start }, size: segment.size, text: () => segment.texts.join("\n") };
+}

@@ -1,0 +1,199 @@
+/**
+ * A commit is one row at the end of the `tail` table, however many branches it touches, so it
+ * dirties few pages. Later commits *fold* a branch: they move all that the tail holds for it into
+ * the per-branch tables. A row is removed once every branch in it has been folded.
+ */
+import type { Branch, Branches } from "./branches.js";
+import type { Database } from "./driver.js";
+import type { AfterCommit } from "./group-commit.js";
+import { foldJournal } from "./journals.js";
+import { foldMarks } from "./marks.js";
+import type { Segments } from "./segments.js";
+import type { Sessions } from "./sessions.js";
+import { decodeTailRow, encodeTailRow, type TailEntry } from "./tail-row.js";
+import { Unfolded } from "./unfolded.js";
+
+export interface FoldLimits {
+  /** A branch is folded once it has this much in the tail, */
+  branchBytes: number;
+  /** or the tail has grown this much since its first unfolded append, */
+  tailBytes: number;
+  /** or it is the oldest of more than this many. */
+  branches: number;
+  /** A commit folds this much plus twice its own size, so that folding outpaces writing. */
+  stepBytes: number;
+}
+
+export const FOLD_LIMITS: FoldLimits = {
+  branchBytes: 128 * 1024,
+  tailBytes: 16 * 2 ** 20,
+  branches: 4096,
+  stepBytes: 256 * 1024,
+};
+
+/** The fixed costs of folding a branch and of recovering a row, as bytes that take as long. */
+const BRANCH_COST = 8 * 1024;
+const ROW_COST = 1024;
+
+export interface Tables {
+  database: Database;
+  sessions: Sessions;
+  branches: Branches;
+  segments: Segments;
+}
+
+export class Tail {
+  readonly #tables: Tables;
+  readonly #limits: FoldLimits;
+  /** In the order of their first unfolded appends. */
+  readonly #unfolded = new Map<Branch, Unfolded>();
+  /** Those that have reached `branchBytes`. */
+  readonly #full = new Map<Branch, Unfolded>();
+  /** The size of each row in the table. The last row always stays, so numbers are never reused. */
+  readonly #rowSizes: number[] = [];
+  #lastRow = 0;
+  #bytesWritten = 0;
+  /** Rows up to this one must go without waiting for the limits. */
+  #expiredRow = 0;
+
+  constructor(tables: Tables, limits: FoldLimits) {
+    this.#tables = tables;
+    this.#limits = limits;
+    this.#recover();
+  }
+
+  get unfoldedBranches(): Iterable<Branch> {
+    return this.#unfolded.keys();
+  }
+
+  get hasExpiredRows(): boolean {
+    return this.#firstRow <= this.#expiredRow;
+  }
+
+  get #firstRow(): number {
+    return this.#lastRow + 1 - this.#rowSizes.length;
+  }
+
+  /** Adds a row, and does a step of folding. At most once in a transaction, before other writes. */
+  write(appends: [Branch, TailEntry][], afterCommit: AfterCommit): void {
+    const row = this.#lastRow + 1;
+    const body = encodeTailRow(appends.map(([, entry]) => entry));
+    const budget = this.#limits.stepBytes + 2 * (body.length + ROW_COST);
+    const due = this.#dueBranches(budget);
+    for (const [branch, unfolded] of due) this.#fold(branch, unfolded, afterCommit);
+    this.#trim(due, budget, afterCommit);
+    this.#tables.database.run("INSERT INTO tail (ref, body) VALUES (?, ?)", row, body);
+    afterCommit(() => {
+      for (const [branch, entry] of appends) this.#remember(branch, entry, row);
+      this.#countRow(row, body);
+    });
+  }
+
+  /** Drops a deleted branch, and expires the rows that still hold its appends. */
+  forget(branch: Branch): void {
+    this.#expiredRow = Math.max(this.#expiredRow, branch.tailRow);
+    this.#clear(branch);
+  }
+
+  expireAll(): void {
+    this.#expiredRow = this.#lastRow;
+  }
+
+  #recover(): void {
+    const { database, branches } = this.#tables;
+    const known = new Map<number, Branch | undefined>();
+    const sql = "SELECT ref, body FROM tail ORDER BY ref";
+    for (const { ref: row, body } of database.all<{ ref: number; body: Uint8Array }>(sql)) {
+      // Judged before any is applied, because a row may hold several entries for one branch.
+      const appends: [Branch, TailEntry][] = [];
+      for (const entry of decodeTailRow(body)) {
+        if (!known.has(entry.branch)) known.set(entry.branch, branches.byRef(entry.branch));
+        const branch = known.get(entry.branch);
+        if (!branch) this.#expiredRow = row;
+        else if (branch.tailRow < row) appends.push([branch, entry]);
+      }
+      for (const [branch, entry] of appends) this.#remember(branch, entry, row);
+      this.#countRow(row, body);
+    }
+  }
+
+  #remember(branch: Branch, entry: TailEntry, row: number): void {
+    if (!branch.unfolded) {
+      branch.unfolded = new Unfolded(row, this.#bytesWritten);
+      this.#unfolded.set(branch, branch.unfolded);
+      this.#tables.branches.hold(branch);
+    }
+    branch.unfolded.add(branch.head, entry);
+    if (branch.unfolded.size >= this.#limits.branchBytes) this.#full.set(branch, branch.unfolded);
+    branch.head = entry.head;
+    branch.summary = entry.summary;
+    branch.tailRow = row;
+    this.#tables.sessions.noteActivity(branch.sessionRef, entry.summary.lastActivity);
+  }
+
+  #countRow(row: number, body: Uint8Array): void {
+    const size = body.length + ROW_COST;
+    this.#lastRow = row;
+    this.#rowSizes.push(size);
+    this.#bytesWritten += size;
+  }
+
+  #dueBranches(budget: number): Map<Branch, Unfolded> {
+    const due = new Map<Branch, Unfolded>();
+    let cost = 0;
+    for (const [branch, unfolded] of this.#unfolded) {
+      // The surplus is never more than the last commit's branches, so it needs no budget.
+      const isSurplus = this.#unfolded.size - due.size > this.#limits.branches;
+      if (!isSurplus && (cost >= budget || !this.#isOverdue(unfolded))) break;
+      due.set(branch, unfolded);
+      cost += unfolded.size + BRANCH_COST;
+    }
+    for (const [branch, unfolded] of this.#full) {
+      if (cost >= budget) break;
+      due.set(branch, unfolded);
+      cost += unfolded.size + BRANCH_COST;
+    }
+    return due;
+  }
+
+  #isOverdue({ firstRow, tailOffset }: Unfolded): boolean {
+    return firstRow <= this.#expiredRow || this.#bytesWritten - tailOffset > this.#limits.tailBytes;
+  }
+
+  #fold(branch: Branch, unfolded: Unfolded, afterCommit: AfterCommit): void {
+    const { database, sessions, branches, segments } = this.#tables;
+    segments.fold(branch.ref, unfolded.segments);
+    foldMarks(database, branch.ref, unfolded.marks);
+    foldJournal(database, branch.ref, unfolded);
+    branches.save(branch);
+    sessions.foldActivity(branch.sessionRef, afterCommit);
+    afterCommit(() => {
+      branch.foldedWakeAt = branch.summary.wakeAt;
+      this.#clear(branch);
+    });
+  }
+
+  #clear(branch: Branch): void {
+    branch.unfolded = undefined;
+    this.#unfolded.delete(branch);
+    this.#full.delete(branch);
+    this.#tables.branches.dropIfIdle(branch);
+  }
+
+  /** Removes the oldest rows, as far as no branch needs them and the budget allows. */
+  #trim(folded: Map<Branch, Unfolded>, budget: number, afterCommit: AfterCommit): void {
+    const spareRows = this.#firstNeededRow(folded) - this.#firstRow;
+    let count = 0;
+    for (let cost = 0; count < spareRows && cost < budget; count++) cost += this.#rowSizes[count]!;
+    if (count === 0) return;
+    this.#tables.database.run("DELETE FROM tail WHERE ref < ?", this.#firstRow + count);
+    afterCommit(() => this.#rowSizes.splice(0, count));
+  }
+
+  #firstNeededRow(folded: Map<Branch, Unfolded>): number {
+    for (const [branch, unfolded] of this.#unfolded) {
+      if (!folded.has(branch)) return unfolded.firstRow;
+    }
+    return this.#lastRow + 1;
+  }
+}

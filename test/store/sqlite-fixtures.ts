@@ -1,0 +1,22 @@
+import { mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { onTestFinished } from "vitest";
+import { openDatabase } from "../../src/store/sqlite/open-database.js";
+import { SqliteStore } from "../../src/store/sqlite/sqlite-store.js";
+import { FOLD_LIMITS } from "../../src/store/sqlite/tail.js";
+
+/** Each commit folds all that came before it. */
+export const FOLD_AT_ONCE = { ...FOLD_LIMITS, branches: 0 };
+
+export function temporaryFolder() {
+  const directory = mkdtempSync(join(tmpdir(), "dormer-store-"));
+  onTestFinished(() => rmSync(directory, { recursive: true }));
+  return directory;
+}
+
+/** A store with its connection in reach. Closing `database` alone leaves what a crash would. */
+export function openParts(path = ":memory:", limits = FOLD_LIMITS) {
+  const database = openDatabase(path);
+  return { database, store: new SqliteStore(database, limits) };
+}
