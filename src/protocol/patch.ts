@@ -62,6 +62,11 @@ export function setOwn(object: JsonObject, key: string, value: JsonValue): void 
 
 /** Like `array.splice(start, count, ...items)`, for any number of items. */
 export function spliceAll<T>(array: T[], start: number, count: number, items: T[]): void {
+  if (start === 0 && count === 1 && items.length === 0) {
+    // Unlike splice, shift can drop the first item without moving the others.
+    array.shift();
+    return;
+  }
   array.splice(start, count, ...items.slice(0, MAX_SPREAD_ITEMS));
   for (let done = MAX_SPREAD_ITEMS; done < items.length; done += MAX_SPREAD_ITEMS) {
     array.splice(start + done, 0, ...items.slice(done, done + MAX_SPREAD_ITEMS));
