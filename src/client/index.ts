@@ -1,0 +1,68 @@
+/** `dormer/client`: talks to a Dormer server from a browser or from Node, with no dependencies. */
+export type * from "../protocol/content.js";
+export type {
+  EventEnvelope,
+  EventFields,
+  EventOf,
+  EventType,
+  ProtocolEvent,
+  QuestionEvent,
+  ResponderTarget,
+  Usage,
+} from "../protocol/events.js";
+export { requestIdOf } from "../protocol/events.js";
+export type {
+  AgentInputEvent,
+  ClarificationResponse,
+  ClientToolInvokeResponse,
+  ClientToolsDeclaration,
+  ContinuationResponse,
+  CustomInput,
+  InputReceipt,
+  InputScope,
+  InterruptionRequest,
+  PermissionChoice,
+  PermissionResponse,
+  RequestResponse,
+  RespondResult,
+  RespondStatus,
+  TurnInput,
+  UserMessagesInput,
+  UserTextInput,
+} from "../protocol/inputs.js";
+export type { JsonObject, JsonValue, PatchOperation } from "../protocol/json.js";
+export type * from "../protocol/resources.js";
+export * from "../protocol/run-config.js";
+
+export type { AnswerTo } from "./answers.js";
+export * from "./chat-manager.js";
+export * from "./chat-session.js";
+export * from "./client.js";
+export type { AgentClientConfig, HttpOptions, WebSocketClass } from "./config.js";
+export * from "./conversation/conversation.js";
+export type { LiveConversation, WatchOptions } from "./conversation/live-conversation.js";
+export type { ConversationMessage } from "./conversation/transcript.js";
+export {
+  AgentError,
+  createAbortError,
+  createNetworkError,
+  createTimeoutError,
+  createValidationError,
+  parseErrorResponse,
+  type AgentErrorOptions,
+} from "./errors.js";
+export * from "./events.js";
+export * from "./guards.js";
+export { AgentHttpApi } from "./http/api.js";
+export type { Scope } from "./http/paths.js";
+export type { ConnectionStatus } from "./live/connection.js";
+export type { Subscription } from "./live/dispatcher.js";
+export type { RunCompletedEvent } from "./live/runs.js";
+export { SseParser } from "./live/sse-parser.js";
+export * from "./tools/builders.js";
+export {
+  ClientToolRegistry,
+  type ClientToolHandler,
+  type ClientToolOptions,
+} from "./tools/registry.js";
+export * from "./transports.js";

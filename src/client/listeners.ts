@@ -1,0 +1,27 @@
+/** A set of callbacks, none of which can keep the others from being called. */
+export class Listeners<Args extends unknown[]> {
+  readonly #callbacks = new Set<(...args: Args) => unknown>();
+
+  get isEmpty(): boolean {
+    return this.#callbacks.size === 0;
+  }
+
+  /** Returns the way to remove it. */
+  add(listener: (...args: Args) => unknown): () => void {
+    // The wrapper lets one function be added twice and removed once.
+    const callback = (...args: Args): unknown => listener(...args);
+    this.#callbacks.add(callback);
+    return () => void this.#callbacks.delete(callback);
+  }
+
+  call(...args: Args): void {
+    if (this.isEmpty) return;
+    for (const callback of [...this.#callbacks]) {
+      try {
+        if (this.#callbacks.has(callback)) callback(...args);
+      } catch (error) {
+        console.error(error);
+      }
+    }
+  }
+}
