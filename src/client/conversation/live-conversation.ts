@@ -107,6 +107,8 @@ export class LiveConversation<State = JsonObject> extends Conversation<State> {
     this.loadState(shared);
     for (const event of history.concat(early)) this.apply(event);
     early = undefined;
+    // A run that began before the stream opened can now be named in a Stop.
+    stream.runs.activeRunId ??= this.activeRunId;
   }
 
   async #prependPage(): Promise<void> {

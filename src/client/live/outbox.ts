@@ -56,9 +56,7 @@ export class Outbox {
   async stop(scope: Scope, input: InterruptionRequest, signal?: AbortSignal): Promise<void> {
     const parcel = this.#pack(scope, "interrupt", input, signal);
     const runToStop = (): string | undefined =>
-      input.runtimeRunId ??
-      input.eventFlowId ??
-      this.hub.streams.get(parcel.path)?.runs.activeRunId;
+      input.runtimeRunId ?? this.hub.streams.get(parcel.path)?.runs.activeRunId;
 
     const send = async (): Promise<void> => {
       throwIfAborted(signal);
