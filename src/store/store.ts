@@ -121,8 +121,9 @@ export interface Store {
   claim(sessionId: string, branchId: string): Promise<Claim | undefined>;
   release(key: string, epoch: number): void;
   /**
-   * Resolves with the keys of the appends that were refused, for a stale epoch or a `start` that
-   * is not the head; the others are stored. After a rejection, all or none of them are.
+   * Resolves with the keys of the appends that were refused, for a stale epoch, a `start` that is
+   * not the head, or a record or journal line that is empty or holds a line feed; the others are
+   * stored. After a rejection, all or none of them are.
    */
   commit(appends: Append[]): Promise<string[]>;
 

@@ -4,11 +4,11 @@ import { APPLICATION_ID, FORMAT_VERSION, SCHEMA } from "./schema.js";
 
 // The page size must be set before WAL mode, and `fullfsync` is what makes macOS really sync.
 const SETTINGS = `
-PRAGMA page_size = 4096;
+PRAGMA page_size = 8192;
 PRAGMA journal_mode = WAL;
 PRAGMA synchronous = FULL;
 PRAGMA fullfsync = ON;
-PRAGMA wal_autocheckpoint = 1000;
+PRAGMA wal_autocheckpoint = 512;
 PRAGMA journal_size_limit = ${16 * 2 ** 20};
 PRAGMA foreign_keys = ON;
 PRAGMA temp_store = MEMORY;

@@ -4,10 +4,13 @@ export const FORMAT_VERSION = 1;
 /** "Dorm" in ASCII. */
 export const APPLICATION_ID = 0x446f726d;
 
-/** `ref` is a row's number, by which other tables point to it. Names are `quote`d. */
+/**
+ * `ref` is a row's number, by which other tables point to it. Those of sessions and branches are
+ * never reused, because the tail and memory may still name a deleted one. Names are `quote`d.
+ */
 export const SCHEMA = `
 CREATE TABLE sessions (
-  ref INTEGER PRIMARY KEY,
+  ref INTEGER PRIMARY KEY AUTOINCREMENT,
   id TEXT NOT NULL UNIQUE,
   user_id TEXT NOT NULL,
   created_at REAL NOT NULL,
@@ -33,7 +36,6 @@ CREATE TABLE grants (
   PRIMARY KEY (session, name)
 ) STRICT, WITHOUT ROWID;
 
--- AUTOINCREMENT, because the tail may still name a deleted branch.
 CREATE TABLE branches (
   ref INTEGER PRIMARY KEY AUTOINCREMENT,
   key TEXT NOT NULL UNIQUE,

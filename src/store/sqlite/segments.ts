@@ -9,6 +9,8 @@ import type { UnfoldedSegment } from "./unfolded.js";
 const MERGE_BYTES = 16 * 1024;
 /** Compressing a single record larger than this would hold up every other branch. */
 const COMPRESS_BYTES = 2 ** 20;
+/** On logs it is as fast as level 1, and smaller. Level 4 takes twice as long. */
+const DEFLATE_LEVEL = 3;
 
 /** A segment whose size is known before its text is paid for. */
 interface FoundSegment {
@@ -87,8 +89,7 @@ export class Segments {
   }
 
   #write(branchRef: number, start: LogPoint, text: string): void {
-    const level =
-      text.length > COMPRESS_BYTES ? constants.Z_NO_COMPRESSION : constants.Z_BEST_SPEED;
+    const level = text.length > COMPRESS_BYTES ? constants.Z_NO_COMPRESSION : DEFLATE_LEVEL;
     this.#database.run(
       `INSERT INTO segments (branch, position, sequence, size, deflated) VALUES (?, ?, ?, ?, ?)
        ON CONFLICT DO UPDATE SET size = excluded.size, deflated = excluded.deflated`,

@@ -195,11 +195,13 @@ export class SqliteStore implements Store {
     return this.#writes.soon(write);
   }
 
-  /** Folds until the tail has no expired rows, a step in each pass so that nothing else waits. */
+  /** Folds until the rows expired so far are gone, a step in each pass so that nothing else waits. */
   #purge(): Promise<void> {
+    // Read once, so that a stream of later deletes cannot keep this caller waiting.
+    const { expiredRow } = this.#tail;
     this.#purging = this.#purging
       .then(async () => {
-        while (this.#tail.hasExpiredRows) {
+        while (this.#tail.firstRow <= expiredRow) {
           await this.#writes.now((afterCommit) => this.#tail.write([], afterCommit));
           await nextPass();
         }

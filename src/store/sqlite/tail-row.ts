@@ -25,7 +25,8 @@ type Header = [
   lastActivity: number,
   messageCount: number,
   wakeAt: number | null,
-  pinnedBundle: string | null,
+  /** An index into the row's list, since a hash is nearly as long as a token's record. */
+  bundle: number,
   recordsLength: number,
   journalLength: number,
   resetsJournal: boolean,
@@ -34,8 +35,10 @@ type Header = [
 
 export function encodeTailRow(entries: TailEntry[]): Buffer {
   const headers: Header[] = [];
+  const bundles: (string | null)[] = [];
   let texts = "";
   for (const { branch, head, summary, records, journal, resetsJournal, marks } of entries) {
+    if (!bundles.includes(summary.pinnedBundle)) bundles.push(summary.pinnedBundle);
     headers.push([
       branch,
       head.position,
@@ -43,7 +46,7 @@ export function encodeTailRow(entries: TailEntry[]): Buffer {
       summary.lastActivity,
       summary.messageCount,
       summary.wakeAt,
-      summary.pinnedBundle,
+      bundles.indexOf(summary.pinnedBundle),
       records.length,
       journal.length,
       resetsJournal,
@@ -51,22 +54,22 @@ export function encodeTailRow(entries: TailEntry[]): Buffer {
     ]);
     texts += records + journal;
   }
-  return Buffer.from(`${JSON.stringify(headers)}\n${texts}`);
+  return Buffer.from(`${JSON.stringify([bundles, headers])}\n${texts}`);
 }
 
 export function decodeTailRow(body: Uint8Array): TailEntry[] {
   const text = blobText(body);
   let offset = text.indexOf("\n") + 1;
-  const headers = JSON.parse(text.slice(0, offset)) as Header[];
+  const [bundles, headers] = JSON.parse(text.slice(0, offset)) as [(string | null)[], Header[]];
   const take = (length: number): string => text.slice(offset, (offset += length));
   return headers.map((header) => {
-    const [branch, position, sequence, lastActivity, messageCount, wakeAt, pinnedBundle, ...rest] =
+    const [branch, position, sequence, lastActivity, messageCount, wakeAt, bundle, ...rest] =
       header;
     const [recordsLength, journalLength, resetsJournal, marks] = rest;
     return {
       branch,
       head: { position, sequence },
-      summary: { lastActivity, messageCount, wakeAt, pinnedBundle },
+      summary: { lastActivity, messageCount, wakeAt, pinnedBundle: bundles[bundle] ?? null },
       records: take(recordsLength),
       journal: take(journalLength),
       resetsJournal,

@@ -66,11 +66,11 @@ export class Tail {
     return this.#unfolded.keys();
   }
 
-  get hasExpiredRows(): boolean {
-    return this.#firstRow <= this.#expiredRow;
+  get expiredRow(): number {
+    return this.#expiredRow;
   }
 
-  get #firstRow(): number {
+  get firstRow(): number {
     return this.#lastRow + 1 - this.#rowSizes.length;
   }
 
@@ -182,11 +182,11 @@ export class Tail {
 
   /** Removes the oldest rows, as far as no branch needs them and the budget allows. */
   #trim(folded: Map<Branch, Unfolded>, budget: number, afterCommit: AfterCommit): void {
-    const spareRows = this.#firstNeededRow(folded) - this.#firstRow;
+    const spareRows = this.#firstNeededRow(folded) - this.firstRow;
     let count = 0;
     for (let cost = 0; count < spareRows && cost < budget; count++) cost += this.#rowSizes[count]!;
     if (count === 0) return;
-    this.#tables.database.run("DELETE FROM tail WHERE ref < ?", this.#firstRow + count);
+    this.#tables.database.run("DELETE FROM tail WHERE ref < ?", this.firstRow + count);
     afterCommit(() => this.#rowSizes.splice(0, count));
   }
 

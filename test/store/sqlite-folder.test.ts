@@ -1,0 +1,80 @@
+import { readFileSync, statSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { expect, it } from "vitest";
+import { Database } from "../../src/store/sqlite/driver.js";
+import { openSqliteStore } from "../../src/store/sqlite/index.js";
+import { FORMAT_VERSION } from "../../src/store/sqlite/schema.js";
+import { createSession } from "./fixtures.js";
+import { openParts, temporaryFolder } from "./sqlite-fixtures.js";
+
+function runSql(directory, sql) {
+  const database = new Database(join(directory, "dormer.db"));
+  database.exec(sql);
+  database.close();
+}
+
+async function expectRefusal(directory, message) {
+  const path = join(directory, "dormer.db");
+  const before = readFileSync(path);
+  await expect(openSqliteStore({ directory })).rejects.toThrow(message);
+  // The same answer again shows that the first attempt let go of the lock.
+  await expect(openSqliteStore({ directory })).rejects.toThrow(message);
+  expect(readFileSync(path).equals(before)).toBe(true);
+}
+
+it("keeps its folder and files from other users of the machine", async () => {
+  const directory = join(temporaryFolder(), "new", "data");
+  const store = await openSqliteStore({ directory });
+  const modes = ["", "dormer.db", "dormer.db-wal"].map((name) => statSync(join(directory, name)));
+  expect(modes.map(({ mode }) => mode & 0o777)).toEqual([0o700, 0o600, 0o600]);
+  await store.close();
+});
+
+it("syncs every commit to a write-ahead log", async () => {
+  const { store, database } = openParts(join(temporaryFolder(), "dormer.db"));
+  expect(database.get("PRAGMA journal_mode")).toEqual({ journal_mode: "wal" });
+  expect(database.get("PRAGMA synchronous")).toEqual({ synchronous: 2 });
+  await store.close();
+});
+
+it("admits one store to a folder at a time", async () => {
+  const directory = temporaryFolder();
+  const first = await openSqliteStore({ directory });
+  await expect(openSqliteStore({ directory })).rejects.toThrow(
+    `Another Dormer server is using the data folder ${directory}. Stop that server`,
+  );
+  await createSession(first, "a");
+  await first.close();
+
+  const second = await openSqliteStore({ directory });
+  expect(await second.getSession("a")).toBeDefined();
+  await second.close();
+});
+
+it("lets a backup tool add its tables, before the first start or while running", async () => {
+  const directory = temporaryFolder();
+  runSql(directory, "CREATE TABLE _litestream_seq (id)");
+  const store = await openSqliteStore({ directory });
+  runSql(directory, "CREATE TABLE _litestream_lock (id)");
+  expect(await createSession(store, "a")).toBe(true);
+  await store.close();
+});
+
+it("refuses a newer format, and leaves the file as it was", async () => {
+  const directory = temporaryFolder();
+  await (await openSqliteStore({ directory })).close();
+  runSql(directory, `PRAGMA user_version = ${FORMAT_VERSION + 1}`);
+  await expectRefusal(directory, /written by a newer Dormer .* Upgrade Dormer/);
+});
+
+it("refuses another program's database", async () => {
+  const directory = temporaryFolder();
+  runSql(directory, "CREATE TABLE recipes (name)");
+  await expectRefusal(directory, "is not a Dormer database");
+});
+
+it("refuses a file that is no database", async () => {
+  const directory = temporaryFolder();
+  writeFileSync(join(directory, "dormer.db"), "some notes\n".repeat(100));
+  await expectRefusal(directory, "is not a Dormer database");
+});
