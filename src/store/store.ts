@@ -106,7 +106,7 @@ export interface Store {
   ): Promise<SessionRow | undefined>;
   /** Removes the session with all that its branches hold, and ends their claims. */
   deleteSession(id: string): Promise<boolean>;
-  findGrant(sessionId: string, name: string): Promise<boolean | undefined>;
+  listGrants(sessionId: string): Promise<[name: string, allowed: boolean][]>;
 
   getBranch(sessionId: string, branchId: string): Promise<BranchRow | undefined>;
   /** Oldest first. */
@@ -136,6 +136,8 @@ export interface Store {
   readBefore(key: string, position: number): Promise<Segment[]>;
   /** The start of the segment that holds the event with this sequence number (from 1). */
   locate(key: string, sequenceNumber: number): Promise<LogPoint | undefined>;
+  /** The latest snapshot taken at or before `position`. */
+  readSnapshot(key: string, position: number): Promise<Snapshot | undefined>;
   findMark(key: string, name: string): Promise<string | undefined>;
 
   /** Open reviews, oldest first. */

@@ -149,10 +149,10 @@ export function describeStore(name: string, open: () => Promise<Store>) {
         expect(await store.findMark(gone.key, "input")).toBeUndefined();
         expect(await store.findReview("a")).toBeUndefined();
         expect(await readForward(store, kept.key)).toEqual([event("b")]);
-        expect(await store.findGrant("b", "tool")).toBe(true);
+        expect(await store.listGrants("b")).toEqual([["tool", true]]);
 
         await store.createSession(session("a"), { key: "again", id: "main" });
-        expect(await store.findGrant("a", "tool")).toBeUndefined();
+        expect(await store.listGrants("a")).toEqual([]);
         expect(await store.claim("a", "main")).toMatchObject({
           branch: { head: { position: 0 } },
           snapshot: undefined,
@@ -186,8 +186,7 @@ export function describeStore(name: string, open: () => Promise<Store>) {
           expect(await searchIds(store, { metadata: { [name]: name } })).toEqual([name]);
           expect(await readForward(store, keyOf(name))).toEqual([event(name)]);
           expect(await store.findMark(keyOf(name), name)).toBe(name + name);
-          expect(await store.findGrant(name, name)).toBe(true);
-          expect(await store.findGrant(name, `${name}\0`)).toBeUndefined();
+          expect(await store.listGrants(name)).toEqual([[name, true]]);
           expect(await store.listReviews({ role: name, offset: 0, limit: 9 })).toEqual([
             review(name, { role: name }),
           ]);
@@ -259,7 +258,7 @@ export function describeStore(name: string, open: () => Promise<Store>) {
           snapshot: undefined,
         });
         expect(await store.findMark(replaced.key, "input")).toBeUndefined();
-        expect(await store.findGrant("a", "tool")).toBeUndefined();
+        expect(await store.listGrants("a")).toEqual([]);
         expect(await store.findReview("r")).toBeUndefined();
         expect(await readForward(store, other.key)).toEqual([event("kept")]);
       });
@@ -300,6 +299,9 @@ export function describeStore(name: string, open: () => Promise<Store>) {
           snapshot,
           journal: [note(1), note(2), note(3)],
         });
+        const { key } = (await store.getBranch("a", "main"))!;
+        expect(await store.readSnapshot(key, 0)).toBeUndefined();
+        expect((await store.readSnapshot(key, 1))?.body).toBe("{}");
       });
 
       it("lists the branches that need waking, earliest first", async () => {
@@ -385,9 +387,9 @@ export function describeStore(name: string, open: () => Promise<Store>) {
         await writer.write([], { marks: [["input", "queued"]], grants: [["tool", true]] });
         await writer.write([], { marks: [["input", ""]], grants: [["tool", false]] });
         expect(await store.findMark(writer.key, "input")).toBe("");
-        expect(await store.findGrant("a", "tool")).toBe(false);
+        expect(await store.listGrants("a")).toEqual([["tool", false]]);
         expect(await store.findMark(other.key, "input")).toBeUndefined();
-        expect(await store.findGrant("b", "tool")).toBeUndefined();
+        expect(await store.listGrants("b")).toEqual([]);
       });
     });
 

@@ -187,7 +187,7 @@ it("answers every query from an index, without sorting stored rows", async () =>
     store.locate(writer.key, 1),
     store.readFrom("unknown", 0),
     store.findMark(writer.key, "input"),
-    store.findGrant("a", "tool"),
+    store.listGrants("a"),
     store.findReview("r"),
     store.listReviews({ offset: 0, limit: 1 }),
     store.listReviews({ role: "staff", offset: 0, limit: 1 }),

@@ -121,13 +121,12 @@ export class Sessions {
     );
   }
 
-  findGrant(id: string, name: string): boolean | undefined {
-    const grant = this.#database.get<{ allowed: number }>(
-      "SELECT allowed FROM sessions JOIN grants ON session = ref WHERE id = ? AND name = ?",
+  listGrants(id: string): [name: string, allowed: boolean][] {
+    const grants = this.#database.all<{ name: string; allowed: number }>(
+      "SELECT name, allowed FROM sessions JOIN grants ON session = ref WHERE id = ?",
       quote(id),
-      quote(name),
     );
-    return grant && grant.allowed === 1;
+    return grants.map(({ name, allowed }) => [unquote(name), allowed === 1]);
   }
 
   /** The true `lastActivity` of each session that has these terms and unfolded activity. */

@@ -12,10 +12,16 @@ export function putSnapshot(database: Database, branchRef: number, { at, body }:
   );
 }
 
-export function latestSnapshot(database: Database, branchRef: number): Snapshot | undefined {
+export function latestSnapshot(
+  database: Database,
+  branchRef: number,
+  position: number,
+): Snapshot | undefined {
   const row = database.get<LogPoint & { body: Uint8Array }>(
-    "SELECT position, sequence, body FROM snapshots WHERE branch = ? ORDER BY position DESC LIMIT 1",
+    `SELECT position, sequence, body FROM snapshots WHERE branch = ? AND position <= ?
+     ORDER BY position DESC LIMIT 1`,
     branchRef,
+    position,
   );
   if (!row) return undefined;
   return { at: { position: row.position, sequence: row.sequence }, body: blobText(row.body) };

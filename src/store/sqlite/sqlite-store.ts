@@ -10,6 +10,7 @@ import type {
   Segment,
   SessionQuery,
   SessionRow,
+  Snapshot,
   Store,
 } from "../store.js";
 import { writeAppends } from "./appends.js";
@@ -89,8 +90,8 @@ export class SqliteStore implements Store {
     return existed;
   }
 
-  async findGrant(sessionId: string, name: string): Promise<boolean | undefined> {
-    return this.#open().sessions.findGrant(sessionId, name);
+  async listGrants(sessionId: string): Promise<[name: string, allowed: boolean][]> {
+    return this.#open().sessions.listGrants(sessionId);
   }
 
   async getBranch(sessionId: string, branchId: string): Promise<BranchRow | undefined> {
@@ -113,7 +114,7 @@ export class SqliteStore implements Store {
     if (!branch) return undefined;
     return {
       branch: toBranchRow(branch),
-      snapshot: latestSnapshot(database, branch.ref),
+      snapshot: latestSnapshot(database, branch.ref, branch.head.position),
       journal: readJournal(database, branch),
       epoch: branches.claim(branch),
     };
@@ -144,6 +145,11 @@ export class SqliteStore implements Store {
   async locate(key: string, sequenceNumber: number): Promise<LogPoint | undefined> {
     const branch = this.#open().branches.byKey(key);
     return branch && this.#tables.segments.locate(branch, sequenceNumber);
+  }
+
+  async readSnapshot(key: string, position: number): Promise<Snapshot | undefined> {
+    const branch = this.#open().branches.byKey(key);
+    return branch && latestSnapshot(this.#tables.database, branch.ref, position);
   }
 
   async findMark(key: string, name: string): Promise<string | undefined> {

@@ -1,0 +1,29 @@
+import { isBuiltin } from "node:module";
+import path from "node:path";
+import { fileURLToPath } from "node:url";
+import type { Plugin } from "esbuild";
+
+export const OWN_CODE = fileURLToPath(new URL("../../dist", import.meta.url));
+
+const ENTRY_POINTS: Record<string, string> = {
+  dormer: "sdk/index.js",
+  "dormer/config": "sdk/config.js",
+  "dormer/runtime": "runtime/index.js",
+};
+
+/** The SDK comes from the Dormer that builds, so it matches the runtime and needs no install. */
+export const ownPackage: Plugin = {
+  name: "dormer",
+  setup(build) {
+    build.onResolve({ filter: /^dormer(\/config|\/runtime)?$/ }, ({ path: specifier }) => ({
+      path: path.join(OWN_CODE, ENTRY_POINTS[specifier]!),
+    }));
+  },
+};
+
+/** Replaces esbuild's advice, which is to build for Node, with advice that works here. */
+export function explainNodeImport(text: string): string {
+  const specifier = /^Could not resolve "(.+)"$/.exec(text)?.[1];
+  if (!specifier || !isBuiltin(specifier)) return text;
+  return `"${specifier}" is part of Node, and agents run with Web APIs only (fetch, crypto, URL…).`;
+}

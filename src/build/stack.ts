@@ -1,0 +1,33 @@
+/** Rewrites stack traces from a bundle to the author's own files and lines. */
+import { SourceMap, type SourceMapPayload } from "node:module";
+import { type AgentBundle, BUNDLE_FILENAME } from "../protocol/manifest.js";
+
+/** Stands for each of Dormer's own files in a source map. */
+export const OWN_SOURCE = "<dormer>";
+
+const FRAME = /^\s+at /;
+const POSITION = new RegExp(`${BUNDLE_FILENAME.replaceAll(".", "\\.")}:(\\d+):(\\d+)`);
+
+const parsed = new WeakMap<AgentBundle, SourceMap>();
+
+/** Frames outside the author's code are left out. */
+export function mapStack(text: string, bundle: AgentBundle): string {
+  if (!text.includes("\n    at ")) return text;
+  const lines = text.split("\n").map((line) => (FRAME.test(line) ? mapFrame(line, bundle) : line));
+  return lines.filter((line) => line !== undefined).join("\n");
+}
+
+function mapFrame(frame: string, bundle: AgentBundle): string | undefined {
+  const position = POSITION.exec(frame);
+  if (!position) return undefined;
+  if (!bundle.sourceMap) return frame;
+  const map = parsed.get(bundle) ?? new SourceMap(JSON.parse(bundle.sourceMap) as SourceMapPayload);
+  parsed.set(bundle, map);
+  const entry = map.findEntry(Number(position[1]) - 1, Number(position[2]) - 1);
+  if (!("originalSource" in entry) || entry.originalSource === OWN_SOURCE) return undefined;
+  const { originalSource, originalLine, originalColumn } = entry;
+  return frame.replace(
+    POSITION,
+    () => `${originalSource}:${originalLine + 1}:${originalColumn + 1}`,
+  );
+}

@@ -1,0 +1,199 @@
+/** Makes an agent's HTTP request, within what its manifest allows. */
+import { setTimeout as sleep } from "node:timers/promises";
+import type { Clock } from "../protocol/clock.js";
+import type { FetchCall, FetchResult } from "../protocol/effects.js";
+import { OutcomeUnknownError, StreamInterruptedError, namedError } from "../protocol/errors.js";
+import type { AgentManifest } from "../protocol/manifest.js";
+import { isAllowed } from "./origins.js";
+import { ResponseBody } from "./response-body.js";
+
+const MAX_REDIRECTS = 20;
+const REDIRECT_STATUSES = [301, 302, 303, 307, 308];
+const READ_METHODS = ["GET", "HEAD", "OPTIONS"];
+const IDEMPOTENT_METHODS = [...READ_METHODS, "PUT", "DELETE"];
+const BODY_HEADERS = ["content-type", "content-length", "content-encoding", "content-language"];
+/** The only headers that follow a redirect to another origin. Any other may hold a secret. */
+const PORTABLE_HEADERS = [...BODY_HEADERS, "accept", "accept-language", "range", "user-agent"];
+/** Failures that come before anything was sent. */
+const UNSENT = /^(ECONNREFUSED|ENOTFOUND|EAI_AGAIN|E(HOST|NET)UNREACH)$|CONNECT_TIMEOUT|CERT/;
+/** A body that follows its headers this closely is journalled with them, so no crash parts them. */
+const BODY_WAIT_MS = 50;
+
+export type Fetch = (url: URL, init: RequestInit) => Promise<Response>;
+
+export interface FetchEnvironment {
+  fetch: Fetch;
+  clock: Clock;
+  manifest: AgentManifest;
+  signal: AbortSignal;
+}
+
+export interface OpenResponse {
+  result: FetchResult;
+  body: ResponseBody;
+}
+
+export function isWrite({ method }: FetchCall): boolean {
+  return !READ_METHODS.includes(method);
+}
+
+export function isSafeToResend({ method, headers }: FetchCall): boolean {
+  return (
+    IDEMPOTENT_METHODS.includes(method) ||
+    headers.some(([name]) => name.toLowerCase() === "idempotency-key")
+  );
+}
+
+/** Names a request in errors and journals, without its query, which may hold a secret. */
+export function describeRequest({ method, url }: FetchCall): string {
+  const { origin, pathname } = new URL(url);
+  return `${method} ${origin}${pathname}`;
+}
+
+export function outcomeUnknown(call: FetchCall, cause: string): OutcomeUnknownError {
+  return new OutcomeUnknownError(
+    `${describeRequest(call)} was cut off (${cause}), so it may or may not have taken effect. ` +
+      "It was not sent again. Check with the service, or send an Idempotency-Key header.",
+  );
+}
+
+/** Throws if the request may not be made at all. */
+export function checkRequest(call: FetchCall, manifest: AgentManifest): void {
+  checkOrigin(new URL(call.url), manifest);
+  if (Buffer.byteLength(call.body ?? "", "base64") > manifest.limits.fetchBytes) {
+    throw tooLarge("request", manifest);
+  }
+}
+
+/** `alreadyRead` is the start of the body, from a response that was cut off. It is left out. */
+export async function openResponse(
+  call: FetchCall,
+  environment: FetchEnvironment,
+  alreadyRead?: Buffer,
+): Promise<OpenResponse> {
+  const { clock, manifest } = environment;
+  const controller = new AbortController();
+  const signal = AbortSignal.any([environment.signal, controller.signal]);
+  const { fetchTimeoutMs } = manifest.limits;
+  const startTimeout = (): (() => void) =>
+    clock.after(fetchTimeoutMs, () => {
+      const message = `nothing came for ${fetchTimeoutMs} ms (limits.fetchTimeoutMs)`;
+      controller.abort(namedError("TimeoutError", message));
+    });
+
+  const cancelTimeout = startTimeout();
+  const { response, url } = await follow(call, { ...environment, signal }).finally(cancelTimeout);
+
+  async function* chunks(): AsyncGenerator<Uint8Array> {
+    let size = 0;
+    let cancel = startTimeout();
+    try {
+      for await (const chunk of response.body ?? []) {
+        cancel();
+        cancel = startTimeout();
+        size += chunk.length;
+        if (size > manifest.limits.fetchBytes) throw tooLarge("response", manifest);
+        yield chunk;
+      }
+    } catch (error) {
+      throw error instanceof RangeError ? error : interrupted(call, reasonOf(error));
+    } finally {
+      cancel();
+    }
+  }
+
+  const stream = alreadyRead ? without(alreadyRead, chunks(), call) : chunks();
+  const body = new ResponseBody(stream, () => controller.abort());
+  if (!/event-stream|ndjson/.test(response.headers.get("content-type") ?? "")) {
+    await Promise.race([body.filled(), sleep(BODY_WAIT_MS, undefined, { ref: false })]);
+  }
+  const { status, statusText } = response;
+  const head = { status, statusText, headers: [...response.headers], url: url.href };
+  return { body, result: { ...head, redirected: url.href !== call.url, ...body.take() } };
+}
+
+export function interrupted(call: FetchCall, cause: string): StreamInterruptedError {
+  return new StreamInterruptedError(
+    `The response to ${describeRequest(call)} was cut off in its body (${cause}).`,
+  );
+}
+
+async function follow(
+  call: FetchCall,
+  { fetch, manifest, signal }: FetchEnvironment,
+): Promise<{ response: Response; url: URL }> {
+  let url = new URL(call.url);
+  let { method, headers } = call;
+  let body = call.body === undefined ? undefined : Buffer.from(call.body, "base64");
+
+  for (let redirects = 0; ; redirects++) {
+    const init = { method, headers, body, signal, redirect: "manual" } as const;
+    const response = await fetch(url, init).catch((error: unknown) => {
+      throw failureOf(call, error, redirects === 0);
+    });
+    const location = response.headers.get("location");
+    if (!REDIRECT_STATUSES.includes(response.status) || !location || call.redirect === "manual") {
+      return { response, url };
+    }
+    await response.body?.cancel();
+    if (call.redirect === "error" || redirects === MAX_REDIRECTS) {
+      throw new TypeError(`${describeRequest(call)} was redirected more often than it may be.`);
+    }
+
+    const next = new URL(location, url);
+    checkOrigin(next, manifest, `${describeRequest(call)} was redirected, but `);
+    if (next.origin !== url.origin) {
+      headers = headers.filter(([name]) => PORTABLE_HEADERS.includes(name.toLowerCase()));
+    }
+    if (response.status === 303 ? method !== "HEAD" : response.status < 303 && method === "POST") {
+      headers = headers.filter(([name]) => !BODY_HEADERS.includes(name.toLowerCase()));
+      method = "GET";
+      body = undefined;
+    }
+    url = next;
+  }
+}
+
+async function* without(
+  prefix: Buffer,
+  stream: AsyncIterable<Uint8Array>,
+  call: FetchCall,
+): AsyncGenerator<Uint8Array> {
+  const changed = interrupted(call, "asked again, the server sent something else");
+  let rest = prefix;
+  for await (const chunk of stream) {
+    const shared = Math.min(rest.length, chunk.length);
+    if (!rest.subarray(0, shared).equals(chunk.subarray(0, shared))) throw changed;
+    rest = rest.subarray(shared);
+    if (shared < chunk.length) yield chunk.subarray(shared);
+  }
+  if (rest.length > 0) throw changed;
+}
+
+function checkOrigin(url: URL, manifest: AgentManifest, lead = ""): void {
+  if (isAllowed(url, manifest.fetch.allow)) return;
+  const origin = url.origin === "null" ? url.protocol : url.origin;
+  throw new TypeError(
+    `${lead}${origin} is not an origin that this agent may fetch. ` +
+      "List it under fetch.allow in dormer.config.ts.",
+  );
+}
+
+function failureOf(call: FetchCall, error: unknown, isFirstRequest: boolean): Error {
+  const reason = reasonOf(error);
+  const wasUnsent = isFirstRequest && UNSENT.test(reason);
+  if (!wasUnsent && !isSafeToResend(call)) return outcomeUnknown(call, reason);
+  const name = (error as Error).name === "TimeoutError" ? "TimeoutError" : "TypeError";
+  return namedError(name, `${describeRequest(call)} failed: ${reason}.`);
+}
+
+function reasonOf(error: unknown): string {
+  const { cause, message } = error as Error & { cause?: { code?: string; message?: string } };
+  return cause?.code ?? cause?.message ?? message;
+}
+
+function tooLarge(what: string, { limits }: AgentManifest): RangeError {
+  return new RangeError(
+    `The ${what} body is larger than ${limits.fetchBytes} bytes. Raise limits.fetchBytes.`,
+  );
+}

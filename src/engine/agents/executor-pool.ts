@@ -1,0 +1,158 @@
+/**
+ * The executors. Each bundle has one that its conversations share. When one dies, its open turns
+ * are split among new ones, again and again, until a turn that kills executors is alone.
+ */
+import type { Clock } from "../../protocol/clock.js";
+import type { ErrorInfo } from "../../protocol/errors.js";
+import type {
+  ExecutorLink,
+  ExecutorListener,
+  FromExecutor,
+  StartExecutor,
+  ToExecutor,
+} from "../../protocol/executor-messages.js";
+import type { AgentBundle } from "../../protocol/manifest.js";
+
+/** An executor without instances waits this long, as starting one takes tens of milliseconds. */
+const LINGER_MS = 5000;
+const GROUPS_PER_DEATH = 8;
+const MAX_QUARANTINES = 16;
+const SHED_FRACTION = 0.25;
+
+/** Names the executor that some suspects share. */
+export type Quarantine = symbol;
+
+export interface Death {
+  cause: ErrorInfo;
+  /** Nothing else ran in that executor, so the blame is certain. */
+  wasAlone: boolean;
+  /** Where to try again. */
+  quarantine: Quarantine;
+}
+
+export interface Tenant {
+  /** Whether it is in a handler, and so may have caused a death. */
+  readonly isBusy: boolean;
+  readonly lastUsedAt: number;
+  receive(message: FromExecutor): void;
+  onDeath(death: Death): void;
+  /** Asks it to sleep, to free memory. */
+  shed(): void;
+}
+
+export interface Seat {
+  readonly id: number;
+  send(message: ToExecutor): void;
+  leave(): void;
+}
+
+class Lane {
+  readonly tenants = new Map<number, Tenant>();
+  link: ExecutorLink | undefined;
+  /** Held until there is room for one more quarantine. */
+  backlog: ToExecutor[] = [];
+  cancelLinger: (() => void) | undefined;
+
+  constructor(
+    readonly name: string | Quarantine,
+    readonly bundle: AgentBundle,
+  ) {}
+
+  get isQuarantine(): boolean {
+    return typeof this.name === "symbol";
+  }
+
+  send(message: ToExecutor): void {
+    if (this.link) this.link.send(message);
+    else this.backlog.push(message);
+  }
+}
+
+export class ExecutorPool {
+  readonly #lanes = new Map<string | Quarantine, Lane>();
+  #lastId = 0;
+
+  constructor(
+    private readonly startExecutor: StartExecutor,
+    private readonly clock: Clock,
+  ) {}
+
+  /** `name` is the bundle's hash, for its shared executor, or a quarantine. */
+  seat(bundle: AgentBundle, name: string | Quarantine, tenant: Tenant): Seat {
+    const lane = this.#lanes.get(name) ?? this.#open(name, bundle);
+    const id = ++this.#lastId;
+    lane.cancelLinger?.();
+    lane.cancelLinger = undefined;
+    lane.tenants.set(id, tenant);
+    return { id, send: (message) => lane.send(message), leave: () => this.#leave(lane, id) };
+  }
+
+  flush(): void {
+    for (const lane of this.#lanes.values()) lane.link?.flush();
+  }
+
+  close(): void {
+    const lanes = [...this.#lanes.values()];
+    this.#lanes.clear();
+    for (const lane of lanes) this.#close(lane);
+  }
+
+  #open(name: string | Quarantine, bundle: AgentBundle): Lane {
+    const lane = new Lane(name, bundle);
+    this.#lanes.set(name, lane);
+    this.#startLanes();
+    return lane;
+  }
+
+  #startLanes(): void {
+    const lanes = [...this.#lanes.values()];
+    let room = MAX_QUARANTINES - lanes.filter((lane) => lane.isQuarantine && lane.link).length;
+    for (const lane of lanes) {
+      if (lane.link || (lane.isQuarantine && room-- <= 0)) continue;
+      lane.link = this.startExecutor(lane.bundle, this.#listenerFor(lane));
+      for (const message of lane.backlog.splice(0)) lane.link.send(message);
+    }
+  }
+
+  #listenerFor(lane: Lane): ExecutorListener {
+    return {
+      onMessage: (message) => lane.tenants.get(message[1])?.receive(message),
+      onMemoryPressure: () => this.#shed(lane),
+      onDeath: (cause) => this.#bury(lane, cause),
+    };
+  }
+
+  #leave(lane: Lane, id: number): void {
+    if (!lane.tenants.delete(id)) return;
+    lane.send(["drop", id]);
+    if (lane.tenants.size > 0) return;
+    if (lane.isQuarantine) this.#close(lane);
+    else lane.cancelLinger = this.clock.after(LINGER_MS, () => this.#close(lane));
+  }
+
+  #close(lane: Lane): void {
+    lane.cancelLinger?.();
+    lane.link?.stop();
+    lane.tenants.clear();
+    this.#lanes.delete(lane.name);
+    this.#startLanes();
+  }
+
+  #shed(lane: Lane): void {
+    const idle = [...lane.tenants.values()].filter((tenant) => !tenant.isBusy);
+    idle.sort((a, b) => a.lastUsedAt - b.lastUsedAt);
+    for (const tenant of idle.slice(0, Math.ceil(idle.length * SHED_FRACTION))) tenant.shed();
+  }
+
+  #bury(lane: Lane, cause: ErrorInfo): void {
+    const tenants = [...lane.tenants.values()];
+    this.#close(lane);
+    const wasAlone = tenants.length === 1;
+    const groups = Array.from({ length: GROUPS_PER_DEATH }, () => Symbol("quarantine"));
+    let suspects = 0;
+    for (const tenant of tenants) {
+      const quarantine = groups[(tenant.isBusy ? suspects++ : 0) % groups.length]!;
+      tenant.onDeath({ cause, wasAlone, quarantine });
+    }
+  }
+}

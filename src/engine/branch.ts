@@ -1,0 +1,206 @@
+/**
+ * A branch while it is in memory: its log, its awake instances, and the one thing it is doing,
+ * which is a turn, an instance's hooks before sleep, or nothing.
+ */
+import { Alarm } from "../protocol/clock.js";
+import type { CloseReason } from "../protocol/contract.js";
+import type { Claim, SessionRow } from "../store/store.js";
+import type { Instance } from "./agents/instance.js";
+import { Calls } from "./door/calls.js";
+import { offerClientTools } from "./door/client-tools.js";
+import { Questions } from "./door/questions.js";
+import { Reviews } from "./door/reviews.js";
+import { BranchLog } from "./log/branch-log.js";
+import type { Ledger } from "./log/ledger.js";
+import type { Input } from "./log/records.js";
+import type { Refusal } from "./refusal.js";
+import type { Services } from "./services.js";
+import { Inbox, SUPERSEDED } from "./turns/inbox.js";
+import { Sleep } from "./turns/sleep.js";
+import { Transcript } from "./turns/transcript.js";
+import { Turn } from "./turns/turn.js";
+
+/** A branch with nothing awake stays in memory this long after its last use. */
+const UNLOAD_AFTER_MS = 1000;
+
+/** What the loaded branches of one session share. */
+export interface LoadedSession {
+  row: SessionRow;
+  /** Standing answers to permission requests. */
+  grants: Map<string, boolean>;
+}
+
+export interface BranchOwner {
+  /** Nothing in memory is needed until its next deadline or the next request. */
+  onIdle(branch: Branch): void;
+  onBroken(branch: Branch, cause: unknown): void;
+}
+
+export class Branch {
+  readonly id: string;
+  readonly log: BranchLog;
+  readonly transcript: Transcript;
+  readonly inbox = new Inbox(this);
+  readonly questions = new Questions(this);
+  readonly reviews = new Reviews(this);
+  readonly calls: Calls;
+  readonly instances = new Map<string, Instance>();
+  turn: Turn | undefined;
+  lastUsedAt = 0;
+
+  readonly #alarm: Alarm;
+  #sleep: Sleep | undefined;
+  #ending: { reason: CloseReason; onQuiet: () => void } | undefined;
+  #isAdvancing = false;
+  #isClosed = false;
+
+  constructor(
+    readonly services: Services,
+    private readonly loadedSession: LoadedSession,
+    claim: Claim,
+    read: { ledger: Ledger; bytesRead: number },
+    private readonly owner: BranchOwner,
+  ) {
+    this.id = claim.branch.id;
+    this.log = new BranchLog(services, claim, read.ledger, read.bytesRead, {
+      onCommitted: (page) => services.feeds.publish(this.log.key, page, services.generation),
+      onBroken: (cause) => owner.onBroken(this, cause),
+    });
+    this.transcript = new Transcript(this.log, this.session.id);
+    this.calls = new Calls(this);
+    this.#alarm = new Alarm(services.clock, () => this.#onAlarm());
+    if (read.ledger.turn) this.turn = new Turn(this, claim.journal);
+  }
+
+  get session(): SessionRow {
+    return this.loadedSession.row;
+  }
+
+  get grants(): Map<string, boolean> {
+    return this.loadedSession.grants;
+  }
+
+  /** Takes up whatever the log says was going on. */
+  recover(): void {
+    const { log, turn, services } = this;
+    this.lastUsedAt = services.clock.now();
+    services.feeds.advanceTo(log.key, log.head.sequence, log.ledger.generations.at(-1)?.[0]);
+    if (!turn) this.transcript.closeOpenMessages("failed");
+    else if (!turn.isParked) turn.resume();
+    offerClientTools(this);
+    this.#onAlarm();
+  }
+
+  /** Starts the next thing, if nothing is going on. */
+  advance(): void {
+    // A turn that fails as it starts comes back here, and must not recurse through a long queue.
+    if (this.#isAdvancing || this.#isClosed) return;
+    this.#isAdvancing = true;
+    try {
+      while (!this.turn && !this.#sleep && this.#startNext());
+    } finally {
+      this.#isAdvancing = false;
+    }
+    if (this.#ending && !this.#sleep && (this.turn?.isParked ?? true)) this.#ending.onQuiet();
+    this.setAlarm();
+  }
+
+  /** Lets the open turn end and the instances sleep, and starts nothing new. */
+  windDown(reason: CloseReason): Promise<void> {
+    return new Promise((onQuiet) => {
+      this.#ending = { reason, onQuiet };
+      if (this.#isClosed) onQuiet();
+      this.advance();
+    });
+  }
+
+  /** Forgets everything in memory. What is in the log is taken up by the next load. */
+  close(why: Refusal): void {
+    this.#isClosed = true;
+    this.turn = undefined;
+    this.#alarm.clear();
+    this.calls.close();
+    for (const instance of this.instances.values()) instance.drop();
+    this.log.close(why);
+    this.#ending?.onQuiet();
+  }
+
+  setAlarm(): void {
+    if (this.#isClosed) return;
+    const { turn } = this;
+    let time = Math.min(this.log.ledger.nextDeadline, (turn ?? this.#sleep)?.deadline ?? Infinity);
+    if (this.#holdsNothing) time = Math.min(time, this.lastUsedAt + UNLOAD_AFTER_MS);
+    if (!turn && !this.#sleep) {
+      for (const instance of this.instances.values()) time = Math.min(time, idleAt(instance));
+    }
+    this.#alarm.ringBy(time);
+  }
+
+  get #holdsNothing(): boolean {
+    return this.instances.size === 0 && (this.turn?.isParked ?? true);
+  }
+
+  #startNext(): boolean {
+    const { clock, deployments } = this.services;
+    const next = this.#ending ? undefined : this.log.ledger.queue[0];
+    for (const instance of this.instances.values()) {
+      const isOutdated = instance.deployment !== deployments.find(instance.agentId);
+      if (this.#ending || isOutdated)
+        instance.closeReason ??= this.#ending?.reason ?? "idle_timeout";
+      if (instance.closeReason || (!next && idleAt(instance) <= clock.now())) {
+        this.#putToSleep(instance);
+        return true;
+      }
+    }
+    if (next) this.#startTurn(next);
+    return next !== undefined;
+  }
+
+  #putToSleep(instance: Instance): void {
+    this.#sleep = new Sleep(instance, () => {
+      this.#sleep = undefined;
+      this.advance();
+    });
+    this.#sleep.start();
+  }
+
+  #startTurn(input: Input): void {
+    const { log, services } = this;
+    const deployment = services.deployments.find(input.agentId);
+    const now = services.clock.now();
+    log.append(["begin", deployment?.hash ?? "", now]);
+    this.transcript.startRun(input, now);
+    const turn = (this.turn = new Turn(this));
+    if (!deployment) {
+      const message = `The agent "${input.agentId}" is no longer on this server.`;
+      return turn.finish({ name: "AgentNotFoundError", message });
+    }
+    const isFromUser = ({ caller }: Input): boolean => caller.kind === "user";
+    const yields = deployment.manifest.lifecycle.whenBusy === "interrupt" && isFromUser(input);
+    if (!yields || !log.ledger.queue.some(isFromUser)) return turn.run(deployment);
+    log.append(["stop", SUPERSEDED]);
+    turn.finish();
+  }
+
+  #onAlarm(): void {
+    const now = this.services.clock.now();
+    this.questions.expire(now);
+    this.reviews.expire(now);
+    if ((this.turn?.record.parking?.wakeAt ?? Infinity) <= now) this.turn!.resume();
+    this.turn?.onDeadline(now);
+    if (this.#sleep && this.#sleep.deadline <= now) this.#sleep.onDeadline();
+    this.advance();
+
+    if (!this.#holdsNothing || this.lastUsedAt + UNLOAD_AFTER_MS > now) return;
+    if (this.log.isClean && this.inbox.isIdle && this.calls.isIdle && !this.#ending) {
+      return this.owner.onIdle(this);
+    }
+    this.lastUsedAt = now;
+    this.#alarm.clear();
+    this.setAlarm();
+  }
+}
+
+function idleAt({ lastUsedAt, deployment }: Instance): number {
+  return lastUsedAt + deployment.manifest.lifecycle.idleTimeoutMs;
+}

@@ -1,0 +1,162 @@
+/** What can be done with one agent on one branch: send, stop, answer, watch and look back. */
+import type {
+  InputReceipt,
+  InterruptionRequest,
+  RequestResponse,
+  RespondResult,
+  TurnInput,
+} from "../protocol/inputs.js";
+import type { BranchRun, EventRange } from "../protocol/resources.js";
+import type { Branch } from "./branch.js";
+import type { Branches } from "./branches.js";
+import { offerClientTools } from "./door/client-tools.js";
+import { sharedPart } from "./door/outputs.js";
+import { toNewInput } from "./inputs.js";
+import type { Subscriber } from "./live/feeds.js";
+import { type Cursor, subscribe } from "./live/subscribe.js";
+import { type LogView, type RunRecord, readRun, readRuns } from "./log/history.js";
+import { type EventPage, eventPages } from "./log/reader.js";
+import type { Input } from "./log/records.js";
+import { type Principal, mayReach } from "./principal.js";
+import { Refusal, branchNotFound, sessionNotFound } from "./refusal.js";
+import type { Services } from "./services.js";
+import { MAIN_BRANCH, type Sessions } from "./sessions.js";
+import { isoTime } from "./time.js";
+
+export interface BranchAddress {
+  principal: Principal;
+  sessionId: string;
+  branchId: string;
+}
+
+export interface Address extends BranchAddress {
+  agentId: string;
+}
+
+/** A method that resolves has committed what it reports. */
+export class Conversations {
+  constructor(
+    private readonly services: Services,
+    private readonly branches: Branches,
+    private readonly sessions: Sessions,
+  ) {}
+
+  async submit(address: Address, sent: TurnInput): Promise<InputReceipt> {
+    const deployment = this.services.deployments.require(address.agentId);
+    const input = toNewInput(sent, deployment, address.principal.caller);
+    const branch = this.#loaded(address) ?? (await this.#load(address, { create: true }));
+    return await branch.inbox.submit(input, deployment.manifest);
+  }
+
+  async interrupt(address: Address, request: Omit<InterruptionRequest, "type">): Promise<void> {
+    const { reason = "Stopped by the user.", source = "User", eventFlowId } = request;
+    const branch = await this.#open(address);
+    await branch.inbox.interrupt({ reason, source, eventFlowId }, request.runtimeRunId);
+  }
+
+  async respond(address: Address, response: RequestResponse): Promise<RespondResult> {
+    return (await this.#open(address)).questions.respond(response);
+  }
+
+  /** Runs the checks of `subscribe`, and creates the session if it is new. */
+  async prepare(address: Address, { after }: Cursor): Promise<void> {
+    // A client with a cursor has seen the session, so it must not bring a deleted one back.
+    await this.#open(address, { create: !after });
+  }
+
+  /** Returns a function that unsubscribes. */
+  async subscribe(address: Address, subscriber: Subscriber, cursor: Cursor): Promise<() => void> {
+    const branch = await this.#open(address, { create: !cursor.after });
+    if ((cursor.after ?? 0) > branch.log.durable.sequence) await branch.log.flushed();
+    return subscribe(branch, subscriber, cursor);
+  }
+
+  async declareTools(address: Address, responderId: string, tools: string[]): Promise<void> {
+    const branch = await this.#open(address);
+    for (const subscriber of this.services.feeds.subscribers(branch.log.key)) {
+      if (subscriber.responderId === responderId) subscriber.tools = new Set(tools);
+    }
+    offerClientTools(branch);
+  }
+
+  /** A `SharedState` as JSON. It is serialised at once, because the state goes on changing. */
+  async sharedState(address: Address): Promise<string> {
+    const { log } = await this.#open(address);
+    const { sharedDefaults } = this.services.deployments.require(address.agentId);
+    const stored = log.ledger.states.get(address.agentId);
+    const state = stored ? sharedPart(stored) : sharedDefaults;
+    const json = JSON.stringify({ state, sequenceNumber: log.head.sequence });
+    await log.flushed();
+    return json;
+  }
+
+  async events(address: BranchAddress, range: EventRange): Promise<AsyncIterable<EventPage>> {
+    const { principal, sessionId, branchId } = address;
+    const { key, head } = await this.sessions.requireBranch(principal, sessionId, branchId);
+    const { before, limit = Infinity } = range;
+    let after = range.after ?? 0;
+    let last = Math.min(head.sequence, (before ?? Infinity) - 1);
+    if (before === undefined) last = Math.min(last, after + limit);
+    else after = Math.max(after, last - limit);
+    return eventPages(this.services.store, key, after, last);
+  }
+
+  async runs(address: Address): Promise<BranchRun[]> {
+    const runs = await readRuns(await this.#view(await this.#open(address)));
+    return runs.filter((run) => run.agentId === address.agentId).map((run) => toRun(address, run));
+  }
+
+  async activeRun(address: Address): Promise<BranchRun | null> {
+    const { log } = await this.#open(address);
+    const { turn } = log.ledger;
+    await log.flushed();
+    if (turn?.input.agentId !== address.agentId) return null;
+    return toRun(address, recordOf(turn.input, "active", turn.startedAt));
+  }
+
+  async run(address: Address, runId: string): Promise<BranchRun> {
+    const branch = await this.#open(address);
+    const queued = branch.log.ledger.queue.find((input) => input.runId === runId);
+    const view = await this.#view(branch);
+    const run = queued ? recordOf(queued, "queued", queued.time) : await readRun(view, runId);
+    if (run?.agentId === address.agentId) return toRun(address, run);
+    throw new Refusal("RunNotFound", `Agent "${address.agentId}" has no run "${runId}" here.`);
+  }
+
+  async #view({ log }: Branch): Promise<LogView> {
+    const end = log.head.position;
+    await log.flushed();
+    return { store: this.services.store, key: log.key, end };
+  }
+
+  async #open(address: Address, options = { create: false }): Promise<Branch> {
+    this.services.deployments.require(address.agentId);
+    return this.#loaded(address) ?? this.#load(address, options);
+  }
+
+  #loaded({ principal, sessionId, branchId }: Address): Branch | undefined {
+    const branch = this.branches.loaded(sessionId, branchId);
+    if (branch && !mayReach(principal, branch.session)) throw sessionNotFound(sessionId);
+    return branch;
+  }
+
+  async #load(address: Address, { create }: { create: boolean }): Promise<Branch> {
+    const { principal, sessionId, branchId } = address;
+    let branch = await this.branches.load(sessionId, branchId);
+    if (!branch && create && branchId === MAIN_BRANCH) {
+      await this.sessions.createIfNew(principal, sessionId);
+      branch = await this.branches.load(sessionId, branchId);
+    }
+    if (branch && mayReach(principal, branch.session)) return branch;
+    await this.sessions.get(principal, sessionId);
+    throw branchNotFound(sessionId, branchId);
+  }
+}
+
+function recordOf({ runId, agentId }: Input, status: RunRecord["status"], time: number): RunRecord {
+  return { runtimeRunId: runId, agentId, status, startedAt: isoTime(time) };
+}
+
+function toRun({ sessionId, branchId }: Address, run: RunRecord): BranchRun {
+  return { ...run, sessionId, branchId, backgroundTasks: [] };
+}

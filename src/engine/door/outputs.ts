@@ -1,0 +1,103 @@
+/** Logs the effects that have no result: messages, events and state changes. */
+import type { Output } from "../../protocol/effects.js";
+import type { JsonObject, PatchOperation } from "../../protocol/json.js";
+import { pointerTo, topLevelKey } from "../../protocol/patch.js";
+import type { Instance } from "../agents/instance.js";
+import type { BranchLog } from "../log/branch-log.js";
+import type { AgentState } from "../log/ledger.js";
+
+/** Throws if the output cannot be logged, which is the end of the instance. */
+export function logOutput(instance: Instance, output: Output): void {
+  const { log, transcript, services } = instance.branch;
+  switch (output.kind) {
+    case "message.start":
+      if (log.ledger.openMessages.has(output.messageId)) {
+        throw new Error(`The message "${output.messageId}" is already open.`);
+      }
+      transcript.startMessage(output.messageId, output.role, services.clock.now());
+      break;
+    case "message.text":
+      requireOpen(log, output.messageId);
+      log.appendText(output.messageId, output.text);
+      break;
+    case "message.end":
+      requireOpen(log, output.messageId);
+      transcript.endMessage(output.messageId, output.stopped ? "stopped" : undefined);
+      break;
+    case "emit":
+    case "publish":
+      log.append({ type: output.type, payload: output.payload ?? null, from: instance.agentId });
+      break;
+    case "state.open":
+      return openState(instance, output);
+    case "state.patch":
+      return patchState(log, instance.agentId, output.patch);
+    case "listen":
+      return instance.listen(output.types);
+    case "close":
+      return instance.retire(output.failed ? "failed" : "closed_by_agent");
+  }
+  log.flush();
+}
+
+export function sharedPart({ data, shared }: AgentState): JsonObject {
+  const present = shared.filter((key) => Object.hasOwn(data, key));
+  return Object.fromEntries(present.map((key) => [key, data[key]!]));
+}
+
+function requireOpen(log: BranchLog, messageId: string): void {
+  if (log.ledger.openMessages.has(messageId)) return;
+  throw new Error(`The message "${messageId}" is not open. A message ends with its turn.`);
+}
+
+function openState(
+  { branch: { log }, agentId, deployment }: Instance,
+  { version, shared, data }: Extract<Output, { kind: "state.open" }>,
+): void {
+  const before = log.ledger.states.get(agentId);
+  if (before?.bundle === deployment.hash && !data) return;
+  const header = { version, shared, bundle: deployment.hash };
+  log.append(data ? ["state", agentId, header, data] : ["state", agentId, header]);
+
+  const wasShown = before ? sharedPart(before) : {};
+  const shown = sharedPart(log.ledger.states.get(agentId)!);
+  const patch: PatchOperation[] = [];
+  for (const key of Object.keys(wasShown)) {
+    if (!Object.hasOwn(shown, key)) patch.push({ op: "remove", path: pointerTo(key) });
+  }
+  for (const [key, value] of Object.entries(shown)) {
+    const isUnchanged = JSON.stringify(wasShown[key]) === JSON.stringify(value);
+    if (!isUnchanged) patch.push({ op: "add", path: pointerTo(key), value });
+  }
+  if (patch.length > 0) log.append({ type: "STATE_DELTA", agentId, patch });
+}
+
+function patchState(log: BranchLog, agentId: string, patch: PatchOperation[]): void {
+  const state = log.ledger.states.get(agentId);
+  if (!state) throw new Error("state.patch came before state.open.");
+  const shown =
+    state.shared.length > 0
+      ? patch.filter(({ path }) => state.shared.includes(topLevelKey(path)))
+      : [];
+  // Copied now: applying the patch lets its later operations change the values of earlier ones.
+  const isReused = shown.length > 0 && patch.length > 1;
+  const shownNow = isReused ? (JSON.parse(JSON.stringify(shown)) as PatchOperation[]) : shown;
+  try {
+    log.append(["patch", agentId, patch]);
+  } catch (error) {
+    // Part of it may have been applied. Saving the whole state makes the log agree again.
+    const { data, ...header } = state;
+    log.append(["state", agentId, header, data]);
+    const entries = Object.entries(sharedPart(state));
+    const resent = entries.map(([key, value]) => ({
+      op: "add" as const,
+      path: pointerTo(key),
+      value,
+    }));
+    log.append({ type: "STATE_DELTA", agentId, patch: resent });
+    throw error;
+  }
+  if (shownNow.length === 0) return;
+  log.append({ type: "STATE_DELTA", agentId, patch: shownNow });
+  log.flush();
+}

@@ -1,0 +1,117 @@
+/** The engine: everything that Dormer does, over a store and a way to start executors. */
+import { randomUUID } from "node:crypto";
+import type { Fetch } from "../effects/fetch.js";
+import type { Clock } from "../protocol/clock.js";
+import type { StartExecutor } from "../protocol/executor-messages.js";
+import type { RespondResult } from "../protocol/inputs.js";
+import type { AgentBundle } from "../protocol/manifest.js";
+import type {
+  AgentSummary,
+  ListRequestsOptions,
+  ReviewDecision,
+  ReviewRequest,
+} from "../protocol/resources.js";
+import type { Store } from "../store/store.js";
+import { type Deployment, Deployments } from "./agents/deployments.js";
+import { ExecutorPool } from "./agents/executor-pool.js";
+import { Branches } from "./branches.js";
+import { Conversations } from "./conversations.js";
+import { respondResult } from "./door/decisions.js";
+import { Feeds } from "./live/feeds.js";
+import { Committer } from "./log/committer.js";
+import type { Principal } from "./principal.js";
+import { shuttingDown } from "./refusal.js";
+import type { LogEntry, Services } from "./services.js";
+import { Sessions } from "./sessions.js";
+import { isoTime } from "./time.js";
+
+export interface EngineOptions {
+  store: Store;
+  clock: Clock;
+  startExecutor: StartExecutor;
+  fetch: Fetch;
+  report: (entry: LogEntry) => void;
+  /** The secret from which a handler's random values follow. */
+  newSeed?: () => string;
+}
+
+export class Engine {
+  readonly sessions: Sessions;
+  readonly conversations: Conversations;
+  readonly services: Services;
+  readonly branches: Branches;
+
+  constructor({ store, clock, startExecutor, fetch, report, newSeed = randomUUID }: EngineOptions) {
+    const executors = new ExecutorPool(startExecutor, clock);
+    this.services = {
+      store,
+      clock,
+      fetch,
+      report,
+      newSeed,
+      executors,
+      committer: new Committer(store, clock, () => executors.flush()),
+      deployments: new Deployments(store, executors, clock),
+      feeds: new Feeds(store),
+      generation: randomUUID().slice(-12),
+    };
+    this.branches = new Branches(this.services);
+    this.sessions = new Sessions(this.services, this.branches);
+    this.conversations = new Conversations(this.services, this.branches, this.sessions);
+  }
+
+  /** Open turns end on the code they began on. Idle instances sleep, and wake on the new code. */
+  async deploy(bundle: AgentBundle): Promise<AgentSummary> {
+    const earlier = this.services.deployments.find(bundle.manifest.id);
+    const deployment = await this.services.deployments.deploy(bundle);
+    if (earlier) for (const branch of this.branches.all()) branch.advance();
+    return summaryOf(deployment);
+  }
+
+  /** Resumes what was going on when the last server stopped. Deploy the agents first. */
+  async start(): Promise<void> {
+    const { store, deployments } = this.services;
+    await store.pruneBundles(deployments.all().map(({ hash }) => hash));
+    void this.branches.wakeDue();
+  }
+
+  agents(): AgentSummary[] {
+    return this.services.deployments.all().map(summaryOf);
+  }
+
+  agent(agentId: string): AgentSummary {
+    return summaryOf(this.services.deployments.require(agentId));
+  }
+
+  async listReviews(options: ListRequestsOptions): Promise<ReviewRequest[]> {
+    const { role, offset = 0, limit = 50 } = options;
+    return this.services.store.listReviews({ role, offset, limit });
+  }
+
+  async decideReview(
+    principal: Principal,
+    id: string,
+    decision: ReviewDecision,
+  ): Promise<RespondResult> {
+    const review = await this.services.store.findReview(id);
+    const branch = review && (await this.branches.load(review.sessionId, review.branchId));
+    const caller = { ...principal.caller, kind: "operator" as const };
+    return branch ? branch.reviews.decide(id, decision, caller) : respondResult("notFound", id);
+  }
+
+  /**
+   * Gives running turns and shutdown hooks `graceMs` to end. With 0 it stops as a crash would.
+   * The store is left open.
+   */
+  async close(graceMs: number): Promise<void> {
+    const { executors, feeds, committer } = this.services;
+    await this.branches.close(graceMs);
+    executors.close();
+    committer.close();
+    feeds.closeAll(shuttingDown());
+  }
+}
+
+function summaryOf({ manifest: { id, version }, deployedAt }: Deployment): AgentSummary {
+  return { id, name: id, version, createdAt: isoTime(deployedAt), updatedAt: isoTime(deployedAt) };
+}

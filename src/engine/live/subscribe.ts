@@ -1,0 +1,38 @@
+/** Works out where a new subscriber starts, and what it must be reminded of. */
+import type { Branch } from "../branch.js";
+import { offerClientTools } from "../door/client-tools.js";
+import type { Ledger } from "../log/ledger.js";
+import type { Subscriber } from "./feeds.js";
+
+export interface Cursor {
+  after?: number;
+  generation?: string;
+}
+
+export function subscribe(branch: Branch, subscriber: Subscriber, cursor: Cursor): () => void {
+  const { log, services, questions } = branch;
+  log.requireOpen();
+  const head = log.durable.sequence;
+  const asked = cursor.after ?? head;
+  const reset = asked > head || !wasWrittenBy(log.ledger, cursor.generation, asked);
+  const after = reset ? 0 : asked;
+  const opening = { after, head, reset, generation: log.ledger.generations.at(-1)?.[0] };
+  const unsubscribe = services.feeds.add(log.key, subscriber, opening, questions.askedBy(after));
+  offerClientTools(branch, subscriber);
+  return unsubscribe;
+}
+
+/**
+ * Whether this log still has the events that a server run had written by `sequenceNumber`.
+ * After a restore from backup, a later run has used those numbers again.
+ */
+function wasWrittenBy(
+  ledger: Ledger,
+  generation: string | undefined,
+  sequenceNumber: number,
+): boolean {
+  if (generation === undefined || sequenceNumber === 0) return true;
+  const index = ledger.generations.findLastIndex(([id]) => id === generation);
+  if (index === -1) return false;
+  return sequenceNumber <= (ledger.generations[index + 1]?.[1] ?? Infinity);
+}

@@ -1,0 +1,51 @@
+import type { Append, LogPoint } from "../../store/store.js";
+
+/** What one branch has gathered for its next commit, and those who wait for it. */
+export class Batch {
+  readonly records: string[] = [];
+  readonly events: string[] = [];
+  readonly extras: Pick<
+    Append,
+    "marks" | "snapshot" | "openedReviews" | "closedReviews" | "grants"
+  > = {};
+  /** Text that may still grow, so it is not yet in `records`. */
+  delta: { type: "TEXT_DELTA"; messageId: string; text: string } | undefined;
+
+  #promise: Promise<void> | undefined;
+  #resolve: (() => void) | undefined;
+  #reject: ((error: Error) => void) | undefined;
+
+  constructor(readonly start: LogPoint) {}
+
+  get stored(): Promise<void> {
+    return (this.#promise ??= new Promise((resolve, reject) => {
+      this.#resolve = resolve;
+      this.#reject = reject;
+    }));
+  }
+
+  addLine(line: string, isEvent: boolean): void {
+    this.sealDelta();
+    this.records.push(line);
+    if (isEvent) this.events.push(line);
+  }
+
+  sealDelta(): void {
+    const { delta } = this;
+    if (!delta) return;
+    this.delta = undefined;
+    this.addLine(JSON.stringify(delta), true);
+  }
+
+  findMark(name: string): string | undefined {
+    return this.extras.marks?.findLast((mark) => mark[0] === name)?.[1];
+  }
+
+  resolve(): void {
+    this.#resolve?.();
+  }
+
+  reject(error: Error): void {
+    this.#reject?.(error);
+  }
+}

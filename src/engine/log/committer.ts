@@ -1,0 +1,97 @@
+/** Group commit: gathers every branch that has something to save into one write and one sync. */
+import type { Clock } from "../../protocol/clock.js";
+import type { Append, Store } from "../../store/store.js";
+
+/**
+ * A turn's start waits between one and two of these for its first output, so that a quick turn
+ * costs one sync and one frame.
+ */
+const PATIENCE_MS = 8;
+
+export interface Committable {
+  takeAppend(): Append | undefined;
+  committed(): void;
+  failed(cause: unknown): void;
+}
+
+export class Committer {
+  #due = new Set<Committable>();
+  #young = new Set<Committable>();
+  #old = new Set<Committable>();
+  #cancelTimer: (() => void) | undefined;
+  #busy = false;
+
+  constructor(
+    private readonly store: Store,
+    private readonly clock: Clock,
+    /** Lets the executors work on new input while this thread waits for the disk. */
+    private readonly beforeCommit: () => void,
+  ) {}
+
+  get isIdle(): boolean {
+    return !this.#busy && this.#young.size === 0 && this.#old.size === 0;
+  }
+
+  eventually(log: Committable): void {
+    this.#young.add(log);
+    this.#cancelTimer ??= this.clock.after(PATIENCE_MS, () => this.#age());
+  }
+
+  soon(log: Committable): void {
+    this.#due.add(log);
+    this.#schedule();
+  }
+
+  /** Stops waiting for more output from anyone. */
+  hurry(): void {
+    for (const log of [...this.#old, ...this.#young]) this.soon(log);
+  }
+
+  close(): void {
+    this.#cancelTimer?.();
+  }
+
+  #age(): void {
+    for (const log of this.#old) this.soon(log);
+    this.#old = this.#young;
+    this.#young = new Set();
+    const isNeeded = this.#old.size > 0;
+    this.#cancelTimer = isNeeded ? this.clock.after(PATIENCE_MS, () => this.#age()) : undefined;
+  }
+
+  #schedule(): void {
+    if (this.#busy || this.#due.size === 0) return;
+    this.#busy = true;
+    setImmediate(() => void this.#commit());
+  }
+
+  async #commit(): Promise<void> {
+    const logs: Committable[] = [];
+    const appends: Append[] = [];
+    for (const log of this.#due) {
+      this.#young.delete(log);
+      this.#old.delete(log);
+      const append = log.takeAppend();
+      if (!append) continue;
+      logs.push(log);
+      appends.push(append);
+    }
+    this.#due = new Set();
+    this.beforeCommit();
+
+    let refused: string[];
+    let cause: unknown = "another writer has taken over the branch";
+    try {
+      refused = appends.length > 0 ? await this.store.commit(appends) : [];
+    } catch (error) {
+      refused = appends.map(({ key }) => key);
+      cause = error;
+    }
+    logs.forEach((log, index) => {
+      if (refused.includes(appends[index]!.key)) log.failed(cause);
+      else log.committed();
+    });
+    this.#busy = false;
+    this.#schedule();
+  }
+}

@@ -1,0 +1,114 @@
+/** Reads messages and runs back out of a log. */
+import type { HistoryCall, HistoryMessage } from "../../protocol/effects.js";
+import type { EventOf } from "../../protocol/events.js";
+import type { BranchRun } from "../../protocol/resources.js";
+import type { Store } from "../../store/store.js";
+import { positionOf } from "./ids.js";
+import { recordsBackward, recordsForward } from "./reader.js";
+import { hasType } from "./records.js";
+
+const DEFAULT_MESSAGES = 100;
+/** A page stops early past this, so that it always fits in the agent's heap. */
+const MAX_PAGE_CHARS = 8 * 2 ** 20;
+
+export interface LogView {
+  store: Store;
+  key: string;
+  /** The position to read up to. */
+  end: number;
+}
+
+/** The last messages that have text, oldest first. */
+export async function readMessages(
+  log: LogView,
+  { limit = DEFAULT_MESSAGES, before }: HistoryCall,
+): Promise<HistoryMessage[]> {
+  // A message may end after a later one has started, so the scan starts at that one's end.
+  const boundary = before === undefined ? undefined : await findMessageEnd(log, before);
+  let isBeforeBoundary = before === undefined;
+  const texts = new Map<string, string>();
+  const messages: HistoryMessage[] = [];
+  let chars = 0;
+
+  for await (const page of recordsBackward(log.store, log.key, boundary ?? log.end)) {
+    for (const line of page) {
+      if (hasType(line, "CONTENT_ADDED")) {
+        const { messageId, content } = JSON.parse(line) as EventOf<"CONTENT_ADDED">;
+        if (content.$type !== "text") continue;
+        texts.set(messageId, content.text + (texts.get(messageId) ?? ""));
+      } else if (hasType(line, "MESSAGE_STARTED")) {
+        const { messageId: id, role, createdAt } = JSON.parse(line) as EventOf<"MESSAGE_STARTED">;
+        const content = texts.get(id);
+        texts.delete(id);
+        if (isBeforeBoundary && content !== undefined) {
+          messages.push({ id, role, content, timestamp: createdAt });
+          chars += content.length;
+          if (messages.length === limit || chars > MAX_PAGE_CHARS) return messages.reverse();
+        }
+        isBeforeBoundary ||= id === before;
+      }
+    }
+  }
+  return messages.reverse();
+}
+
+/** The position by which the message, and every message that started before it, has ended. */
+async function findMessageEnd(log: LogView, messageId: string): Promise<number> {
+  let position = positionOf(messageId);
+  let found = false;
+  for await (const page of recordsForward(log.store, log.key, position, log.end)) {
+    for (const line of page) {
+      position++;
+      if (found && line === '["end"]') return position;
+      found ||=
+        hasType(line, "MESSAGE_STARTED") &&
+        (JSON.parse(line) as EventOf<"MESSAGE_STARTED">).messageId === messageId;
+    }
+  }
+  if (found) return position;
+  throw new RangeError(`ctx.history: this branch has no message with the id "${messageId}".`);
+}
+
+export type RunRecord = Omit<BranchRun, "sessionId" | "branchId" | "backgroundTasks">;
+
+/** Every run, oldest first. */
+export async function readRuns(log: LogView): Promise<RunRecord[]> {
+  const runs = new Map<string, RunRecord>();
+  for await (const page of recordsForward(log.store, log.key, 0, log.end)) {
+    for (const line of page) foldRun(runs, line);
+  }
+  return [...runs.values()];
+}
+
+/** A run that has started. For an input that a listener heard, it is the run that heard it. */
+export async function readRun(log: LogView, runId: string): Promise<RunRecord | undefined> {
+  const runs = new Map<string, RunRecord>();
+  for await (const page of recordsForward(log.store, log.key, positionOf(runId), log.end)) {
+    for (const line of page) {
+      if (!line.includes(runId)) continue;
+      if (hasType(line, "INPUT_JOINED")) {
+        const { runtimeRunId, joinedRunId } = JSON.parse(line) as EventOf<"INPUT_JOINED">;
+        if (runtimeRunId === runId) return readRun(log, joinedRunId);
+      }
+      foldRun(runs, line);
+      if (runs.get(runId)?.completedAt) return runs.get(runId);
+    }
+  }
+  return runs.get(runId);
+}
+
+function foldRun(runs: Map<string, RunRecord>, line: string): void {
+  if (hasType(line, "BRANCH_RUN_STARTED")) {
+    const { runtimeRunId, agentId, startedAt } = JSON.parse(line) as EventOf<"BRANCH_RUN_STARTED">;
+    runs.set(runtimeRunId, { runtimeRunId, agentId, startedAt, status: "active" });
+  } else if (hasType(line, "BRANCH_RUN_COMPLETED")) {
+    const event = JSON.parse(line) as EventOf<"BRANCH_RUN_COMPLETED">;
+    const run = runs.get(event.runtimeRunId);
+    if (!run) return;
+    run.completedAt = event.completedAt;
+    run.status = event.cancelled ? "cancelled" : "completed";
+    if (event.errorType === undefined) return;
+    run.status = "failed";
+    run.error = { type: event.errorType, message: event.errorMessage };
+  }
+}

@@ -1,0 +1,14 @@
+/**
+ * Ids of runs, and of the messages and questions in them, start with the branch's key and a log
+ * position. Whatever an id names is at or soon after that position, so no index is needed.
+ */
+
+export function idAt(branchKey: string, position: number): string {
+  return `${branchKey}-${position.toString(36)}`;
+}
+
+/** `NaN` if it is not one of our ids. */
+export function positionOf(id: string): number {
+  const digits = /^[0-9a-z]+-([0-9a-z]{1,10})(-|$)/.exec(id)?.[1];
+  return digits === undefined ? NaN : parseInt(digits, 36);
+}

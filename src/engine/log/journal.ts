@@ -1,0 +1,151 @@
+/**
+ * What an open turn has been given, and which writes it has begun: all that a replay needs besides
+ * the log. The start of the instance (`onInit`) has a part of its own, which outlives the turn.
+ */
+import type { HostEvent } from "../../protocol/contract.js";
+import type { Outcome } from "../../protocol/errors.js";
+import type { ReplayPlan } from "../../protocol/executor-messages.js";
+
+export interface ScopeHeader {
+  seed: string;
+  now: number;
+  /** Where the scope's outputs start in the log. */
+  position: number;
+  event: Pick<HostEvent, "id" | "caller" | "metadata">;
+}
+
+/** The second member is a scope's tag, or a call's key, which starts with one. */
+export type JournalEntry =
+  | [kind: "scope", tag: string, header: ScopeHeader]
+  | [kind: "delivered", tag: string, key: string, now: number]
+  | [kind: "heard", tag: string, event: HostEvent]
+  | [kind: "intent", key: string, label: string]
+  | [kind: "result", key: string, at: number, outcome: Outcome];
+
+export interface RecordedScope extends ScopeHeader {
+  tag: string;
+  delivered: ReplayPlan["delivered"];
+  heard: HostEvent[];
+  /** The label of each write that was begun, by its key. */
+  intents: Map<string, string>;
+  results: Map<string, { at: number; outcome: Outcome }>;
+}
+
+export const START_TAG = "i";
+export const TURN_TAG = "t";
+export const HOOK_TAG = "h";
+
+export function tagOf(key: string): string {
+  const colon = key.indexOf(":");
+  return colon === -1 ? key : key.slice(0, colon);
+}
+
+/** The entries of one scope. They are parsed back only if it has to be replayed. */
+export class ScopeJournal {
+  bytes = 0;
+  readonly #entries: JournalEntry[] = [];
+  readonly #lines: string[] = [];
+  #recorded: RecordedScope | undefined;
+  #entriesRead = 0;
+
+  constructor(readonly tag: string) {}
+
+  add(entry: JournalEntry, line?: string): void {
+    this.#entries.push(entry);
+    // Only results are large, and they are the only ones worth measuring at once.
+    if (line === undefined && entry[0] !== "result") return;
+    line ??= JSON.stringify(entry);
+    this.#lines[this.#entries.length - 1] = line;
+    this.bytes += line.length;
+  }
+
+  get length(): number {
+    return this.#entries.length;
+  }
+
+  linesFrom(index: number): string[] {
+    return this.#entries
+      .slice(index)
+      .map((entry, offset) => this.#lines[index + offset] ?? JSON.stringify(entry));
+  }
+
+  /** Undefined until the scope has begun. */
+  get recorded(): RecordedScope | undefined {
+    while (this.#entriesRead < this.#entries.length)
+      this.#read(this.#entries[this.#entriesRead++]!);
+    return this.#recorded;
+  }
+
+  #read(entry: JournalEntry): void {
+    const recorded = this.#recorded!;
+    switch (entry[0]) {
+      case "scope":
+        this.#recorded = {
+          ...entry[2],
+          tag: this.tag,
+          delivered: [],
+          heard: [],
+          intents: new Map(),
+          results: new Map(),
+        };
+        return;
+      case "delivered":
+        recorded.delivered.push([entry[2], entry[3]]);
+        return;
+      case "heard":
+        recorded.heard.push(entry[2]);
+        return;
+      case "intent":
+        recorded.intents.set(entry[1], entry[2]);
+        return;
+      case "result":
+        recorded.results.set(entry[1], { at: entry[2], outcome: entry[3] });
+        return;
+    }
+  }
+}
+
+export class Journal {
+  readonly turn: ScopeJournal;
+  readonly wasLoaded: boolean;
+  #start: ScopeJournal | undefined;
+  #startWritten = 0;
+  #turnWritten = 0;
+
+  constructor(turnTag: string, storedLines?: string[]) {
+    this.turn = new ScopeJournal(turnTag);
+    this.wasLoaded = storedLines !== undefined;
+    if (!storedLines) return;
+    for (const line of storedLines) {
+      const entry = JSON.parse(line) as JournalEntry;
+      const tag = tagOf(entry[1]);
+      if (entry[0] === "scope" && tag !== turnTag) this.#start = new ScopeJournal(tag);
+      this.partFor(tag)?.add(entry, line);
+    }
+    this.#startWritten = this.#start?.length ?? 0;
+    this.#turnWritten = this.turn.length;
+  }
+
+  get start(): ScopeJournal | undefined {
+    return this.#start;
+  }
+
+  set start(part: ScopeJournal) {
+    if (part !== this.#start) this.#startWritten = 0;
+    this.#start = part;
+  }
+
+  partFor(tag: string): ScopeJournal | undefined {
+    if (tag === this.turn.tag) return this.turn;
+    return tag === this.#start?.tag ? this.#start : undefined;
+  }
+
+  takeUnwritten(): string[] {
+    const turnLines = this.turn.linesFrom(this.#turnWritten);
+    this.#turnWritten = this.turn.length;
+    if (!this.#start || this.#startWritten === this.#start.length) return turnLines;
+    const startLines = this.#start.linesFrom(this.#startWritten);
+    this.#startWritten = this.#start.length;
+    return [...startLines, ...turnLines];
+  }
+}

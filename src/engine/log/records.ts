@@ -1,0 +1,82 @@
+/**
+ * What a branch's log holds. This is the stored format. Events are objects, stored as clients get
+ * them but without the envelope; the other records are arrays, and never leave the server.
+ */
+import type { Role } from "../../protocol/content.js";
+import type { Caller } from "../../protocol/contract.js";
+import type { CustomEvent, EventOf, ProtocolEvent, QuestionEvent } from "../../protocol/events.js";
+import type { JsonObject, PatchOperation } from "../../protocol/json.js";
+import type { ReviewRequest } from "../../protocol/resources.js";
+
+export interface Input {
+  runId: string;
+  agentId: string;
+  type: string;
+  payload: unknown;
+  caller: Caller;
+  time: number;
+  inputId?: string;
+  responderId?: string;
+  /** What enters the transcript, if it is not just the payload's text from the user. */
+  messages?: { role: Role; content: string }[];
+}
+
+export interface StopRequest {
+  reason: string;
+  source: string;
+  eventFlowId?: string;
+}
+
+/** A turn that has given up its instance while it waits. */
+export interface Parking {
+  wakeAt: number | null;
+  listens: string[];
+}
+
+export interface StateHeader {
+  version: number;
+  shared: string[];
+  /** The hash of the code that last opened the state. */
+  bundle: string;
+}
+
+export interface Question {
+  id: string;
+  /** The key of the call that waits for the answer. */
+  callKey: string;
+  event: QuestionEvent | EventOf<"CLIENT_TOOL_INVOKE_REQUEST">;
+  /** The last event of its asking. */
+  sequenceNumber: number;
+  askedAt: number;
+  expiresAt: number;
+  /** For a client tool, the client that was told to run it; empty if that one has no id. */
+  responderId?: string;
+}
+
+export type PrivateRecord =
+  /** The server run that wrote the events after this sequence number. */
+  | [kind: "generation", id: string, after: number]
+  | [kind: "input", input: Input]
+  /** The input leaves the queue without a turn of its own. */
+  | [kind: "dequeue", runId: string]
+  /** The first queued input starts its turn. */
+  | [kind: "begin", bundle: string, time: number]
+  | [kind: "stop", request: StopRequest]
+  | [kind: "park", parking: Parking | null]
+  /** The executor died while it ran this turn alone. */
+  | [kind: "death"]
+  | [kind: "end"]
+  | [kind: "state", agentId: string, header: StateHeader, data?: JsonObject]
+  | [kind: "patch", agentId: string, patch: PatchOperation[]]
+  | [kind: "question", question: Question]
+  | [kind: "assign", questionId: string, responderId: string]
+  | [kind: "review", review: ReviewRequest]
+  /** A question or a review is no longer open. */
+  | [kind: "decided", id: string];
+
+export type LogRecord = PrivateRecord | ProtocolEvent | CustomEvent;
+
+/** Tells a stored event's type without parsing it. `type` is always its first member. */
+export function hasType(line: string, type: ProtocolEvent["type"]): boolean {
+  return line.startsWith(type, 9) && line.startsWith('{"') && line[9 + type.length] === '"';
+}

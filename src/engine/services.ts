@@ -1,0 +1,34 @@
+import type { Fetch } from "../effects/fetch.js";
+import type { Clock } from "../protocol/clock.js";
+import type { LogLevel } from "../protocol/executor-messages.js";
+import type { AgentBundle } from "../protocol/manifest.js";
+import type { Store } from "../store/store.js";
+import type { Deployments } from "./agents/deployments.js";
+import type { ExecutorPool } from "./agents/executor-pool.js";
+import type { Feeds } from "./live/feeds.js";
+import type { Committer } from "./log/committer.js";
+
+/** A line from an agent's `console`, a failure of its code, or the server's own trouble. */
+export interface LogEntry {
+  level: LogLevel;
+  text: string;
+  sessionId?: string;
+  branchId?: string;
+  /** The code that stack frames in `text` refer to. */
+  bundle?: AgentBundle;
+}
+
+/** The engine's parts that every branch shares. */
+export interface Services {
+  readonly store: Store;
+  readonly clock: Clock;
+  readonly fetch: Fetch;
+  readonly committer: Committer;
+  readonly deployments: Deployments;
+  readonly executors: ExecutorPool;
+  readonly feeds: Feeds;
+  /** Names this run of the server in the logs that it writes. */
+  readonly generation: string;
+  newSeed(): string;
+  report(entry: LogEntry): void;
+}

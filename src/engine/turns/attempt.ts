@@ -1,0 +1,187 @@
+/**
+ * One try at a turn, on one instance: its start, if it has to wake, and then the input's handler.
+ * Each of the two is a scope that runs for the first time, or again from its journal.
+ */
+import { Hook, type HostEvent } from "../../protocol/contract.js";
+import type { Output } from "../../protocol/effects.js";
+import type { ErrorInfo, Outcome } from "../../protocol/errors.js";
+import type { ScopeStart } from "../../protocol/executor-messages.js";
+import type { Death } from "../agents/executor-pool.js";
+import { type Driver, type Instance, hookEvent } from "../agents/instance.js";
+import { type RecordedScope, START_TAG, type ScopeHeader, ScopeJournal } from "../log/journal.js";
+import type { Input, LogRecord } from "../log/records.js";
+import { Replay } from "./replay.js";
+import type { Turn } from "./turn.js";
+
+const STOP_KEY = "stop";
+
+export class Attempt implements Driver {
+  /** Counts the messages to and from the instance, to tell when it has gone quiet. */
+  activity = 0;
+  replay: Replay | undefined;
+  /** The start is repeating what an earlier instance's did, so nothing it outputs is new. */
+  isMuted = false;
+  /** Whether the code has seen the Stop. */
+  heardStop = false;
+
+  /** The scope that the instance was last told to begin. */
+  #scope!: ScopeJournal;
+  #header: Omit<ScopeHeader, "position"> | undefined;
+  /** What an earlier attempt logged in the scope that it was cut off in. */
+  #logged: LogRecord[] | undefined;
+  #offered: Set<string> | undefined;
+  #hasBegun = false;
+
+  constructor(
+    private readonly turn: Turn,
+    readonly instance: Instance,
+  ) {}
+
+  get isHandling(): boolean {
+    return this.#scope === this.turn.journal.turn;
+  }
+
+  /** Runs the handler on an instance that is already awake. */
+  handle(): void {
+    const { journal, input } = this.turn;
+    if (this.instance.startJournal) journal.start = this.instance.startJournal;
+    const { handlers } = this.instance.deployment;
+    this.#begin(journal.turn, handlers.has(input.type) ? input.type : Hook.other, eventOf(input));
+    for (const event of journal.turn.recorded?.heard ?? []) this.#post(event);
+    this.offerQueue();
+    this.offerStop();
+  }
+
+  /** Starts a new instance first. With `logged`, the journal's scopes are replayed. */
+  wake(logged?: LogRecord[]): void {
+    const { journal, input, branch } = this.turn;
+    this.#logged = logged;
+    this.isMuted = journal.turn.recorded !== undefined;
+    const tag = START_TAG + branch.log.head.position.toString(36);
+    const scope = (logged && journal.start) ?? new ScopeJournal(tag);
+    journal.start = this.instance.startJournal = scope;
+    const id = `${input.runId}-${START_TAG}`;
+    this.#begin(scope, Hook.start, hookEvent(id, Hook.start, input.time, input.caller));
+    this.offerStop();
+  }
+
+  /** Passes on the queued inputs that the instance listens for. */
+  offerQueue(): void {
+    if (!this.isHandling || this.instance.listens.length === 0 || this.turn.record.stop) return;
+    for (const input of this.turn.branch.log.ledger.queue) {
+      if (!this.turn.listensFor(input) || this.#offered?.has(input.runId)) continue;
+      (this.#offered ??= new Set()).add(input.runId);
+      this.#post(eventOf(input));
+    }
+  }
+
+  offerStop(): void {
+    const { record, input, branch } = this.turn;
+    if (!record.stop || (this.isMuted && !this.isHandling)) return;
+    const event = hookEvent(input.runId, Hook.stop, branch.services.clock.now(), input.caller);
+    this.activity++;
+    this.instance.post({
+      tag: this.#scope.tag,
+      key: STOP_KEY,
+      handler: Hook.stop,
+      event,
+      final: true,
+    });
+    this.heardStop = this.#scope.recorded?.delivered.some(([key]) => key === STOP_KEY) ?? false;
+  }
+
+  onBegan(): void {
+    const scope = this.#scope;
+    this.#hasBegun = true;
+    if (this.isHandling) this.isMuted = false;
+    if (this.#header) {
+      const { position } = this.turn.branch.log.head;
+      this.turn.remember(scope, ["scope", scope.tag, { ...this.#header, position }]);
+    } else if (!this.isMuted) {
+      this.replay = new Replay(scope.recorded!, this.#logged!);
+      this.#logged = undefined;
+    }
+  }
+
+  onDelivered(key: string, now: number): void {
+    const { turn } = this;
+    const scope = this.#scope;
+    if (!this.#hasBegun) return;
+    turn.remember(scope, ["delivered", scope.tag, key, now]);
+    if (key === STOP_KEY) {
+      this.heardStop = true;
+      turn.onStopHeard();
+    } else if (this.#offered?.has(key)) {
+      const input = turn.branch.log.ledger.queue.find(({ runId }) => runId === key);
+      if (!input) return;
+      turn.remember(scope, ["heard", scope.tag, eventOf(input)]);
+      turn.join(input);
+    }
+  }
+
+  filter(output: Output): Output | undefined {
+    if (this.isMuted) return output.kind === "listen" ? output : undefined;
+    return this.replay ? this.replay.filter(output) : output;
+  }
+
+  onListen(): void {
+    this.offerQueue();
+  }
+
+  onActivity(): void {
+    this.activity++;
+    if (!this.replay || this.replay.isBehind) return;
+    this.replay = undefined;
+    this.instance.caughtUp();
+  }
+
+  onParked(wakeAt: number | null): void {
+    this.turn.onParked(wakeAt);
+  }
+
+  onEnded({ error }: Outcome): void {
+    const { turn, instance } = this;
+    const isSound = this.isHandling && !this.replay;
+    // An instance that did not start, or stopped short in a replay, disagrees with the log.
+    if (error && !isSound) return instance.fail(error);
+    this.replay?.requireCaughtUp("returns");
+    this.replay = undefined;
+    if (this.isHandling || (turn.record.stop && !this.isMuted)) turn.finish(error);
+    else this.handle();
+  }
+
+  onLost(error: ErrorInfo, death?: Death): void {
+    this.turn.onInstanceLost(error, death);
+  }
+
+  #begin(scope: ScopeJournal, handler: string, event: HostEvent): void {
+    const { services, session } = this.turn.branch;
+    const { recorded } = scope;
+    this.#scope = scope;
+    this.#hasBegun = false;
+    if (recorded) {
+      this.#header = undefined;
+      this.instance.begin(this, replayOf(recorded), handler, { ...event, ...recorded.event });
+      return;
+    }
+    const seed = services.newSeed();
+    const now = services.clock.now();
+    const { id, caller } = event;
+    this.#header = { seed, now, event: { id, caller, metadata: session.metadata } };
+    this.instance.begin(this, { tag: scope.tag, seed, now }, handler, event);
+  }
+
+  #post(event: HostEvent): void {
+    this.activity++;
+    this.instance.post({ tag: this.#scope.tag, key: event.id, handler: Hook.hear, event });
+  }
+}
+
+function eventOf({ runId, type, time, caller, payload }: Input): HostEvent {
+  return hookEvent(runId, type, time, caller, payload);
+}
+
+function replayOf({ tag, seed, now, delivered, intents, results }: RecordedScope): ScopeStart {
+  const known = [...intents.keys(), ...results.keys()];
+  return { tag, seed, now, replay: { delivered: [...delivered], known } };
+}

@@ -1,0 +1,195 @@
+/**
+ * Compares a handler that is running again with what its earlier attempts logged. What they logged
+ * is dropped. Anything new may pass only when all of that has been seen again.
+ */
+import type { Output } from "../../protocol/effects.js";
+import type { CustomEvent, ProtocolEvent } from "../../protocol/events.js";
+import type { PatchOperation } from "../../protocol/json.js";
+import { PatchBuffer } from "../../protocol/patch-buffer.js";
+import type { RecordedScope } from "../log/journal.js";
+import type { LogRecord } from "../log/records.js";
+
+const QUOTED_CHARS = 120;
+
+export class ReplayDivergedError extends Error {
+  override readonly name = "ReplayDivergedError";
+
+  constructor(before: string, now: string) {
+    super(
+      `The turn could not resume, because its code took another path: before, it ${before}; ` +
+        `now it ${now}. Nothing was done twice. What a turn does must follow from its input, ` +
+        "ctx.state and the results of its calls, not from fields or variables of earlier turns.",
+    );
+  }
+}
+
+interface LoggedMessage {
+  started: boolean;
+  /** The text that has not been seen again. */
+  text: string;
+  ended: boolean;
+}
+
+export class Replay {
+  /** Each of these shrinks as the handler repeats itself. */
+  readonly #messages = new Map<string, LoggedMessage>();
+  readonly #events: string[] = [];
+  readonly #writes: Map<string, string>;
+  #changes: { logged: PatchBuffer; repeated: PatchBuffer; countLeft: number } | undefined;
+  #openedState = false;
+
+  constructor(scope: RecordedScope, logged: LogRecord[]) {
+    this.#writes = new Map(scope.intents);
+    for (const record of logged) this.#expect(record);
+    this.#events.reverse();
+  }
+
+  get isBehind(): boolean {
+    const left = this.#messages.size + this.#events.length + this.#writes.size;
+    return left > 0 || this.#changes !== undefined;
+  }
+
+  /** The part of an output that is new, if any. Throws if it cannot be reconciled. */
+  filter(output: Output): Output | undefined {
+    switch (output.kind) {
+      case "message.start":
+      case "message.text":
+      case "message.end":
+        return this.#filterMessage(output);
+      case "emit":
+      case "publish": {
+        const index = this.#events.lastIndexOf(eventText(output));
+        if (index !== -1) return void this.#events.splice(index, 1);
+        this.requireCaughtUp(`sends the event ${quote(eventText(output))}`);
+        return output;
+      }
+      case "state.open":
+        return this.#openedState ? undefined : output;
+      case "state.patch":
+        if (this.#changes) return void this.#repeatChanges(output.patch);
+        this.requireCaughtUp(`changes the state by ${quote(JSON.stringify(output.patch))}`);
+        return output;
+      default:
+        return output;
+    }
+  }
+
+  sawCall(key: string): void {
+    this.#writes.delete(key);
+  }
+
+  requireCaughtUp(now: string): void {
+    const changes = this.#changes;
+    if (changes && !sameOperations(changes.logged, changes.repeated)) {
+      const [logged, repeated] = firstDifference(changes.logged, changes.repeated);
+      throw new ReplayDivergedError(
+        logged ? `changed the state by ${quote(logged)}` : "made no further change to the state",
+        repeated ? `changes it by ${quote(repeated)}` : now,
+      );
+    }
+    this.#changes = undefined;
+
+    for (const label of this.#writes.values()) throw new ReplayDivergedError(label, now);
+    for (const { text } of this.#messages.values()) {
+      throw new ReplayDivergedError(`wrote the message ${quote(`"${text}"`)}`, now);
+    }
+    const event = this.#events.at(-1);
+    if (event) throw new ReplayDivergedError(`sent the event ${quote(event)}`, now);
+  }
+
+  #expect(record: LogRecord): void {
+    if (Array.isArray(record)) {
+      if (record[0] === "state") this.#openedState = true;
+      if (record[0] !== "patch") return;
+      this.#changes ??= { logged: new PatchBuffer(), repeated: new PatchBuffer(), countLeft: 0 };
+      this.#changes.countLeft += record[2].length;
+      for (const operation of record[2]) this.#changes.logged.push(operation);
+      return;
+    }
+    if ("from" in record) {
+      this.#events.push(eventText(record));
+      return;
+    }
+    this.#expectMessage(record);
+  }
+
+  #expectMessage(event: ProtocolEvent): void {
+    const { type } = event;
+    if (type !== "TEXT_MESSAGE_START" && type !== "TEXT_DELTA" && type !== "TEXT_MESSAGE_END") {
+      return;
+    }
+    const message = this.#messages.get(event.messageId) ?? {
+      started: false,
+      text: "",
+      ended: false,
+    };
+    this.#messages.set(event.messageId, message);
+    if (event.type === "TEXT_DELTA") message.text += event.text;
+    else if (type === "TEXT_MESSAGE_START") message.started = true;
+    else message.ended = true;
+  }
+
+  #filterMessage(output: Extract<Output, { messageId: string }>): Output | undefined {
+    const logged = this.#messages.get(output.messageId);
+    const now =
+      output.kind === "message.text"
+        ? `writes ${quote(`"${output.text}"`)}`
+        : `${output.kind === "message.start" ? "starts" : "ends"} a message`;
+    let rest: Output | undefined;
+
+    if (!logged) {
+      rest = output;
+    } else if (output.kind === "message.start") {
+      logged.started = false;
+    } else if (output.kind === "message.end") {
+      if (logged.text !== "")
+        throw new ReplayDivergedError(`wrote ${quote(`"${logged.text}"`)}`, now);
+      logged.ended = false;
+    } else if (logged.text.startsWith(output.text)) {
+      logged.text = logged.text.slice(output.text.length);
+    } else if (output.text.startsWith(logged.text) && !logged.ended) {
+      rest = { ...output, text: output.text.slice(logged.text.length) };
+      logged.text = "";
+    } else {
+      throw new ReplayDivergedError(`wrote ${quote(`"${logged.text}"`)}`, now);
+    }
+
+    if (logged && !logged.started && logged.text === "" && !logged.ended) {
+      this.#messages.delete(output.messageId);
+    }
+    if (rest) this.requireCaughtUp(now);
+    return rest;
+  }
+
+  #repeatChanges(patch: PatchOperation[]): void {
+    const changes = this.#changes!;
+    for (const operation of patch) changes.repeated.push(operation);
+    changes.countLeft -= patch.length;
+    // The count keeps a value that changes back and forth from matching too early.
+    if (changes.countLeft <= 0 && sameOperations(changes.logged, changes.repeated)) {
+      this.#changes = undefined;
+    }
+  }
+}
+
+function eventText({ type, payload }: Pick<CustomEvent, "type"> & { payload?: unknown }): string {
+  return `${type} ${JSON.stringify(payload ?? null)}`;
+}
+
+function sameOperations(a: PatchBuffer, b: PatchBuffer): boolean {
+  if (a.operations.length !== b.operations.length) return false;
+  return firstDifference(a, b).length === 0;
+}
+
+function firstDifference(a: PatchBuffer, b: PatchBuffer): (string | undefined)[] {
+  const count = Math.max(a.operations.length, b.operations.length);
+  for (let index = 0; index < count; index++) {
+    const pair = [a, b].map(({ operations }) => JSON.stringify(operations[index]));
+    if (pair[0] !== pair[1]) return pair;
+  }
+  return [];
+}
+
+function quote(text: string): string {
+  return text.length > QUOTED_CHARS ? `${text.slice(0, QUOTED_CHARS)}…` : text;
+}

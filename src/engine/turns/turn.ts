@@ -1,0 +1,237 @@
+/**
+ * The open turn of a branch, from its first record to its last, across any number of attempts.
+ * With no attempt it is parked, or is about to resume.
+ */
+import { type ErrorInfo, describeError } from "../../protocol/errors.js";
+import type { Deployment } from "../agents/deployments.js";
+import type { Death, Quarantine } from "../agents/executor-pool.js";
+import { Instance, errorText } from "../agents/instance.js";
+import type { Branch } from "../branch.js";
+import { positionOf } from "../log/ids.js";
+import { Journal, type JournalEntry, type ScopeJournal, TURN_TAG } from "../log/journal.js";
+import type { OpenTurn } from "../log/ledger.js";
+import type { Input, StopRequest } from "../log/records.js";
+import { Attempt } from "./attempt.js";
+import { readPast } from "./past.js";
+
+/** A turn that has been quiet this long is asked whether it only waits. */
+const QUIET_MS = 1000;
+/** A timer due sooner than this is not worth a replay. */
+const SHORT_TIMER_MS = 30_000;
+/** How long stopped code may take to unwind before its instance is discarded. */
+const STOP_GRACE_MS = 250;
+/** The same, when the code has not yet heard the Stop, or must be replayed first. */
+const STOP_LIMIT_MS = 15_000;
+const MAX_SOLO_DEATHS = 3;
+
+export class Turn {
+  readonly record: OpenTurn;
+  readonly journal: Journal;
+  attempt: Attempt | undefined;
+
+  #deployment: Deployment | undefined;
+  #isResuming = false;
+  #quietCheckAt = Infinity;
+  #activityAtCheck = 0;
+  #stopDeadline = Infinity;
+
+  /** Takes up the turn that is open in the branch's ledger. */
+  constructor(
+    readonly branch: Branch,
+    storedJournal?: string[],
+  ) {
+    this.record = branch.log.ledger.turn!;
+    const tag = TURN_TAG + positionOf(this.input.runId).toString(36);
+    this.journal = branch.log.journal = new Journal(tag, storedJournal);
+  }
+
+  get input(): Input {
+    return this.record.input;
+  }
+
+  get isParked(): boolean {
+    return this.record.parking !== undefined;
+  }
+
+  get deadline(): number {
+    return Math.min(this.#quietCheckAt, this.#stopDeadline);
+  }
+
+  run(deployment: Deployment): void {
+    const { branch } = this;
+    const { agentId } = this.input;
+    this.#deployment = deployment;
+    const awake = branch.instances.get(agentId);
+    if (awake) return this.#attemptOn(awake).handle();
+    const state = branch.log.ledger.states.get(agentId);
+    this.#attemptOn(new Instance(branch, deployment, { state })).wake();
+  }
+
+  /** Runs it again on a new instance, unless it is already running. */
+  resume(quarantine?: Quarantine): void {
+    if (this.attempt || this.#isResuming) return;
+    if (this.isParked) this.branch.log.append(["park", null]);
+    this.#isResuming = true;
+    const where = quarantine ?? (this.record.deaths > 0 ? Symbol("quarantine") : undefined);
+    this.#replay(where).catch((error: unknown) => {
+      if (!this.#isCurrent) return;
+      if ((error as Error).name === "BundleLoadError") this.finish(describeError(error));
+      else this.branch.log.failed(error);
+    });
+  }
+
+  listensFor({ agentId, type }: Pick<Input, "agentId" | "type">): boolean {
+    if (agentId !== this.input.agentId || this.record.stop) return false;
+    const listens = this.attempt?.instance.listens ?? this.record.parking?.listens;
+    return listens?.includes(type) ?? false;
+  }
+
+  /** A queued input is one that it listens for. */
+  hear(): void {
+    if (this.attempt) this.attempt.offerQueue();
+    else this.resume();
+  }
+
+  join(input: Input): void {
+    const { log, transcript } = this.branch;
+    log.append(["dequeue", input.runId]);
+    log.append({ type: "INPUT_JOINED", runtimeRunId: input.runId, joinedRunId: this.input.runId });
+    transcript.addUserMessages(input);
+    log.flush();
+  }
+
+  stop(request: StopRequest): void {
+    if (this.record.stop) return;
+    this.branch.log.append(["stop", request]);
+    if (!this.attempt) return this.resume();
+    this.attempt.offerStop();
+    this.#endStopBy(STOP_LIMIT_MS);
+  }
+
+  onStopHeard(): void {
+    this.branch.calls.stopAll();
+    this.#endStopBy(STOP_GRACE_MS);
+  }
+
+  remember(scope: ScopeJournal, entry: JournalEntry): void {
+    scope.add(entry);
+    this.branch.log.touch();
+  }
+
+  onDeadline(now: number): void {
+    const { attempt, branch } = this;
+    if (this.#stopDeadline <= now) {
+      attempt?.instance.drop();
+      return this.finish();
+    }
+    if (!attempt || this.#quietCheckAt > now) return;
+    const isQuiet = attempt.activity === this.#activityAtCheck && !branch.calls.hasWorkFor(this);
+    this.#activityAtCheck = attempt.activity;
+    this.#quietCheckAt = now + QUIET_MS;
+    if (!isQuiet || this.record.stop) return;
+    const waiting = [...branch.log.ledger.questions.values()].map(({ callKey }) => callKey);
+    attempt.instance.park(waiting, now + SHORT_TIMER_MS);
+  }
+
+  onParked(wakeAt: number | null): void {
+    const attempt = this.attempt!;
+    const { instance } = attempt;
+    attempt.replay?.requireCaughtUp("waits");
+    this.#endAttempt();
+    instance.drop();
+    this.branch.calls.release(instance);
+    // Something was sent while the executor was letting go.
+    if (attempt.activity !== this.#activityAtCheck) return this.resume();
+    this.branch.log.append(["park", { wakeAt, listens: instance.listens }]);
+    this.branch.log.flush();
+    this.branch.advance();
+  }
+
+  onInstanceLost(error: ErrorInfo, death: Death | undefined): void {
+    if (!death || this.record.stop) return this.finish(error);
+    if (death.wasAlone) this.branch.log.append(["death"]);
+    if (this.record.deaths >= MAX_SOLO_DEATHS) return this.finish(error, { outOfTries: true });
+    this.#endAttempt();
+    this.resume(death.quarantine);
+  }
+
+  finish(thrown?: ErrorInfo, { outOfTries = false } = {}): void {
+    const { branch, record, input } = this;
+    const { log, services } = branch;
+    const instance = this.attempt?.instance;
+    const now = services.clock.now();
+    const wasOvertaken = thrown?.name === "RequestCancelledError";
+    const stop =
+      record.stop ?? (wasOvertaken ? { reason: thrown.message, source: "User" } : undefined);
+    if (thrown && !stop) {
+      const where = { sessionId: branch.session.id, branchId: branch.id };
+      const text = `The turn failed: ${errorText(thrown)}`;
+      services.report({ level: "error", text, ...where, bundle: this.#deployment?.bundle });
+    }
+
+    branch.questions.closeAll("The turn ended.");
+    branch.calls.endTurn(instance);
+    branch.transcript.endRun(input, record.startedAt, now, { stop, error: thrown });
+    log.append(["end"]);
+    log.journal = undefined;
+    log.lastActivity = now;
+    log.snapshotIfDue();
+    log.flush();
+
+    this.#endAttempt();
+    branch.turn = undefined;
+    if (instance) {
+      instance.driver = undefined;
+      instance.lastUsedAt = now;
+    }
+    if (outOfTries) this.#tellOfFailure();
+    branch.advance();
+  }
+
+  get #isCurrent(): boolean {
+    return this.branch.turn === this;
+  }
+
+  async #replay(quarantine: Quarantine | undefined): Promise<void> {
+    const { branch, journal, input } = this;
+    const { log, services } = branch;
+    const deployment = (this.#deployment ??= await services.deployments.byHash(this.record.bundle));
+    // A start counts only if it was made for this turn. An earlier one ended in a lost instance.
+    const start = journal.start?.recorded;
+    const cut =
+      journal.turn.recorded ?? (start?.event.id.startsWith(`${input.runId}-`) ? start : undefined);
+    const past = cut && (await readPast(services.store, log, input.agentId, cut.position));
+    if (!this.#isCurrent) return;
+
+    this.#isResuming = false;
+    const state = past ? past.state : log.ledger.states.get(input.agentId);
+    const resuming = journal.turn.recorded !== undefined;
+    const instance = new Instance(branch, deployment, { state, resuming, quarantine });
+    this.#attemptOn(instance).wake(past?.logged);
+    if (this.record.stop) this.#endStopBy(STOP_LIMIT_MS);
+    branch.setAlarm();
+  }
+
+  #attemptOn(instance: Instance): Attempt {
+    this.#activityAtCheck = 0;
+    this.#quietCheckAt = this.branch.services.clock.now() + QUIET_MS;
+    return (this.attempt = new Attempt(this, instance));
+  }
+
+  #endAttempt(): void {
+    this.attempt = undefined;
+    this.#quietCheckAt = Infinity;
+  }
+
+  #endStopBy(ms: number): void {
+    this.#stopDeadline = Math.min(this.#stopDeadline, this.branch.services.clock.now() + ms);
+    this.branch.setAlarm();
+  }
+
+  /** The instance died with its executor, so a new one is made just to hear why it closes. */
+  #tellOfFailure(): void {
+    const state = this.branch.log.ledger.states.get(this.input.agentId);
+    const quarantine = Symbol("quarantine");
+    new Instance(this.branch, this.#deployment!, { state, quarantine }).closeReason = "failed";
+  }
+}

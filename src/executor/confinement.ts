@@ -1,0 +1,62 @@
+/** Builds the command that starts an executor, as tightly confined as this machine allows. */
+import { spawnSync } from "node:child_process";
+import { realpathSync } from "node:fs";
+import path from "node:path";
+import { fileURLToPath } from "node:url";
+
+const PACKAGE = realpathSync(fileURLToPath(new URL("../..", import.meta.url)));
+const MAIN = path.join(PACKAGE, "dist/executor/main.js");
+const READABLE = ["package.json", "dist"].map((name) => path.join(PACKAGE, name));
+
+/** Node's stacks, code and young generation, on top of the agent's heap and its buffers. */
+const BASE_MEMORY_MB = 512;
+
+/** Where programs and their libraries are. Node's own prefix holds them on conda and the like. */
+const SYSTEM_PATHS = [
+  "/usr",
+  "/lib",
+  "/lib64",
+  "/etc/ld.so.cache",
+  "/nix/store",
+  path.resolve(process.execPath, "../../lib"),
+  process.execPath,
+];
+
+let bubblewrap: string[] | undefined;
+
+/** The prefix that runs a command under bubblewrap, or none if it does not work here. */
+export function bubblewrapPrefix(): string[] {
+  if (bubblewrap) return bubblewrap;
+  const found = spawnSync("/bin/sh", ["-c", "command -v bwrap"], { encoding: "utf8" });
+  if (found.status !== 0) return (bubblewrap = []);
+  const program = found.stdout.trim();
+  const options = [
+    ...["--unshare-all", "--die-with-parent", "--new-session", "--clearenv"],
+    ...["--cap-drop", "ALL", "--chdir", "/"],
+    ...[...SYSTEM_PATHS, ...READABLE].flatMap((source) => ["--ro-bind-try", source, source]),
+    ...["--dev", "/dev", "--remount-ro", "/dev", "--remount-ro", "/"],
+  ];
+  const works = spawnSync(program, [...options, process.execPath, "--version"]).status === 0;
+  return (bubblewrap = works ? [program, ...options] : []);
+}
+
+export function executorCommand(memoryMb: number): string[] {
+  const permission = process.allowedNodeEnvironmentFlags.has("--permission")
+    ? "--permission"
+    : "--experimental-permission";
+  const node = [
+    process.execPath,
+    permission,
+    ...READABLE.map((readable) => `--allow-fs-read=${readable}`),
+    "--disallow-code-generation-from-strings",
+    `--max-old-space-size=${memoryMb}`,
+    "--no-warnings",
+    MAIN,
+  ];
+  if (process.platform !== "linux") return node;
+
+  // The heap limit does not count buffers, so the kernel is asked to bound the whole process.
+  const dataKb = (2 * memoryMb + BASE_MEMORY_MB) * 1024;
+  const limited = `ulimit -c 0; ulimit -d ${dataKb}; exec "$@"`;
+  return ["/bin/sh", "-c", limited, "sh", ...bubblewrapPrefix(), ...node];
+}

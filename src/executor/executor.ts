@@ -1,0 +1,106 @@
+/**
+ * Runs the instances of one bundle. It knows handlers, deliveries and effects, and nothing of
+ * agents. Each step gets a macrotask of its own, so whatever it throws has a known owner.
+ */
+import type { Clock } from "../protocol/clock.js";
+import type { HandlerTable } from "../protocol/contract.js";
+import type { ToExecutor } from "../protocol/executor-messages.js";
+import { Instance, type InstanceHost } from "./instance.js";
+
+export interface ExecutorOptions {
+  clock: Clock;
+  outputLimitBytes: number;
+  evaluate: (instance: Instance) => HandlerTable;
+  /** Queues one message for the server. */
+  write: (message: string) => void;
+  /** Called between steps. `idle` says that no further step is waiting. */
+  onPause: (idle: boolean) => void;
+}
+
+export class Executor {
+  readonly #instances = new Map<number, Instance>();
+  readonly #host: InstanceHost;
+  #current: Instance | undefined;
+  #pauseScheduled = false;
+
+  constructor(private readonly options: ExecutorOptions) {
+    this.#host = {
+      ...options,
+      wake: (instance) => this.#wake(instance),
+      remove: (instance) => this.#instances.delete(instance.id),
+    };
+  }
+
+  /** The instance whose step, or whose step's microtasks, are running. */
+  get current(): Instance | undefined {
+    return this.#current;
+  }
+
+  receive(messages: ToExecutor[]): void {
+    this.#leave();
+    for (const message of messages) this.#route(message);
+    this.#schedulePause();
+  }
+
+  dropAll(): void {
+    for (const instance of this.#instances.values()) instance.drop();
+  }
+
+  #route(message: ToExecutor): void {
+    if (message[0] === "open") {
+      this.#instances.set(message[1], new Instance(message[1], message[2], this.#host));
+      return;
+    }
+    const instance = this.#instances.get(message[1]);
+    if (!instance) return;
+    switch (message[0]) {
+      case "begin":
+        return instance.begin(message[2], message[3], message[4]);
+      case "post":
+        return instance.post(message[2]);
+      case "result":
+        return instance.receive(message[2], message[3], message[4]);
+      case "forget":
+        return instance.forget(message[2]);
+      case "caughtUp":
+        return instance.caughtUp();
+      case "park":
+        return instance.park(message[2], message[3]);
+      case "drop":
+        return instance.drop();
+    }
+  }
+
+  #wake(instance: Instance): void {
+    if (instance.scheduled || instance === this.#current) return;
+    instance.scheduled = true;
+    setImmediate(this.#step, instance);
+  }
+
+  readonly #step = (instance: Instance): void => {
+    this.#leave();
+    this.options.onPause(false);
+    instance.scheduled = false;
+    this.#current = instance;
+    this.#schedulePause();
+    instance.step();
+  };
+
+  #leave(): void {
+    const instance = this.#current;
+    if (!instance) return;
+    const hasMore = instance.afterStep();
+    this.#current = undefined;
+    if (hasMore) this.#wake(instance);
+  }
+
+  #schedulePause(): void {
+    if (this.#pauseScheduled) return;
+    this.#pauseScheduled = true;
+    setImmediate(() => {
+      this.#pauseScheduled = false;
+      this.#leave();
+      this.options.onPause(true);
+    });
+  }
+}

@@ -1,0 +1,77 @@
+/** An instance's `setTimeout` and `setInterval`. Each firing is a delivery, so it can be replayed. */
+import type { Deliveries, Wait } from "./deliveries.js";
+import type { Scope } from "./scope.js";
+
+const MAX_TIMERS = 100_000;
+
+interface Timer extends Wait {
+  delay: number;
+  /** The scope that first set it. */
+  owner: Scope;
+}
+
+export class Timers {
+  readonly #pending = new Map<number, Timer>();
+  #lastId = 0;
+
+  constructor(
+    private readonly deliveries: Deliveries,
+    private readonly currentScope: () => Scope,
+  ) {}
+
+  set(callback: unknown, requestedDelay: unknown, args: unknown[], repeats: boolean): number {
+    if (typeof callback !== "function") throw new TypeError("A timer needs a function to call.");
+    if (this.#pending.size >= MAX_TIMERS) {
+      throw new RangeError(`More than ${MAX_TIMERS} timers are pending. Clear the unneeded ones.`);
+    }
+    const id = ++this.#lastId;
+    const asked = Math.min(Math.ceil(Number(requestedDelay)) || 0, Number.MAX_SAFE_INTEGER);
+    const delay = Math.max(asked, repeats ? 1 : 0);
+    const owner = this.currentScope();
+    const fire = (): void => {
+      if (repeats) this.#arm(id, delay, fire, owner);
+      else this.#pending.delete(id);
+      Reflect.apply(callback, undefined, args);
+    };
+    this.#arm(id, delay, fire, owner);
+    return id;
+  }
+
+  clear(id: unknown): void {
+    const timer = this.#pending.get(Number(id));
+    if (!timer) return;
+    this.#pending.delete(Number(id));
+    this.deliveries.remove(timer);
+  }
+
+  wasSetIn(timer: Wait, scope: Scope): boolean {
+    return (timer as Timer).owner === scope;
+  }
+
+  clearSetIn(scope: Scope): void {
+    for (const [id, timer] of this.#pending) {
+      if (timer.owner === scope) this.clear(id);
+    }
+  }
+
+  /**
+   * Names the timers that a new scope inherits by their delay alone. An interval from `onInit`
+   * then has the same key in a replay, however often it had fired before the turn.
+   */
+  passTo(scope: Scope): void {
+    if (this.#pending.size === 0) return;
+    for (const timer of this.#pending.values()) this.deliveries.remove(timer);
+    for (const timer of this.#pending.values()) {
+      timer.key = scope.nextKey(`inherited${timer.delay}`);
+      this.deliveries.add(timer);
+    }
+  }
+
+  #arm(id: number, delay: number, deliver: () => void, owner: Scope): void {
+    const scope = this.currentScope();
+    const key = scope.nextKey(`timer${delay}`);
+    const timer: Timer = { kind: "timer", key, at: scope.now + delay, deliver, delay, owner };
+    this.#pending.set(id, timer);
+    this.deliveries.add(timer);
+  }
+}

@@ -1,0 +1,33 @@
+/** Who may make a request. */
+import type { IncomingMessage } from "node:http";
+import type { Principal } from "../engine/principal.js";
+import { HttpError } from "./problem.js";
+
+export interface AccessPolicy {
+  /** Throws if the request comes from, or is addressed to, somewhere it must not. */
+  checkOrigin(request: IncomingMessage): void;
+  /** Throws if its credentials are missing or wrong. */
+  authenticate(request: IncomingMessage): Promise<Principal>;
+}
+
+const LOOPBACK = /^(localhost|[\w-]+\.localhost|127(\.\d{1,3}){3}|\[::1\])(:\d+)?$/i;
+
+const DEVELOPER: Principal = { caller: { kind: "user", id: "dev", claims: {} }, isOperator: true };
+
+/**
+ * No key is needed, so the server must be out of reach of other sites open in the same browser:
+ * directly (`Origin`), and through a name that they point at this machine (`Host`).
+ */
+export const developmentAccess: AccessPolicy = {
+  checkOrigin({ headers: { host = "", origin } }) {
+    if (!LOOPBACK.test(host)) {
+      const message = `The dev server answers only as localhost or 127.0.0.1, not as "${host}".`;
+      throw new HttpError(403, "HostNotAllowed", message);
+    }
+    if (origin !== undefined && !LOOPBACK.test(/^https?:\/\/(.*)$/.exec(origin)?.[1] ?? "")) {
+      const message = `The dev server takes requests only from pages on localhost, not "${origin}".`;
+      throw new HttpError(403, "OriginNotAllowed", message);
+    }
+  },
+  authenticate: async () => DEVELOPER,
+};

@@ -1,0 +1,133 @@
+/** Serves the route table and WebSockets over an engine. */
+import { once } from "node:events";
+import { type IncomingMessage, type Server, type ServerResponse, createServer } from "node:http";
+import { setTimeout as sleep } from "node:timers/promises";
+import { type HttpBindings, getRequestListener } from "@hono/node-server";
+import { RESPONSE_ALREADY_SENT } from "@hono/node-server/utils/response";
+import { type Context, Hono } from "hono";
+import type { Engine } from "../engine/engine.js";
+import type { AccessPolicy } from "./access.js";
+import { readJson, validate } from "./body.js";
+import { LiveStreams } from "./live-streams.js";
+import { HttpError, type ReportError, toProblem } from "./problem.js";
+import { ANONYMOUS, ROUTES, type Route, type RouteAnswer } from "./routes.js";
+import * as schemas from "./schemas.js";
+import { WebSockets } from "./websocket.js";
+
+/** Longer than the usual load balancer's, so that it never reuses a connection we are closing. */
+const KEEP_ALIVE_MS = 75_000;
+const LAST_WORDS_MS = 200;
+const BACKLOG = 4096;
+
+export interface HttpServices {
+  engine: Engine;
+  access: AccessPolicy;
+  streams: LiveStreams;
+  report: ReportError;
+}
+
+type HonoContext = Context<{ Bindings: HttpBindings }>;
+
+export class HttpServer {
+  readonly #services: HttpServices;
+  readonly #server: Server;
+  readonly #webSockets: WebSockets;
+
+  constructor(services: Omit<HttpServices, "streams">) {
+    this.#services = { ...services, streams: new LiveStreams() };
+    this.#webSockets = new WebSockets(this.#services);
+
+    const app = new Hono<{ Bindings: HttpBindings }>({ strict: false });
+    for (const route of ROUTES) app.on(route.method, route.path, (c) => this.#serve(route, c));
+    app.notFound(({ req, env }) => {
+      const error = new HttpError(404, "NotFound", `There is no route ${req.method} ${req.path}.`);
+      this.#refuse(env.outgoing, error);
+      return RESPONSE_ALREADY_SENT;
+    });
+    const route = getRequestListener(app.fetch, { overrideGlobalObjects: false });
+
+    this.#server = createServer({ keepAliveTimeout: KEEP_ALIVE_MS }, (request, response) => {
+      if (this.#admit(request, response)) void route(request, response);
+    });
+    this.#server.on("upgrade", (request, socket, head) => {
+      void this.#webSockets.upgrade(request, socket, head);
+    });
+  }
+
+  /** Resolves with the port. */
+  async listen(port: number, host: string): Promise<number> {
+    await once(this.#server.listen({ port, host, backlog: BACKLOG }), "listening");
+    return (this.#server.address() as { port: number }).port;
+  }
+
+  /** Call it after the engine has closed, which ends the live streams. */
+  async close(): Promise<void> {
+    this.#services.streams.close();
+    const closed = new Promise((resolve) => this.#server.close(resolve));
+    await Promise.race([closed, sleep(LAST_WORDS_MS, undefined, { ref: false })]);
+    this.#server.closeAllConnections();
+    this.#webSockets.close();
+    await closed;
+  }
+
+  /** Applies the origin rules and CORS. Returns whether the request goes on to a route. */
+  #admit(request: IncomingMessage, response: ServerResponse): boolean {
+    try {
+      this.#services.access.checkOrigin(request);
+    } catch (error) {
+      this.#refuse(response, error);
+      return false;
+    }
+    const { origin } = request.headers;
+    response.setHeader("x-content-type-options", "nosniff");
+    response.setHeader("cache-control", "no-store");
+    if (origin === undefined) return true;
+    response.setHeader("access-control-allow-origin", origin);
+    response.setHeader("access-control-allow-credentials", "true");
+    response.setHeader("vary", "Origin");
+    if (request.method !== "OPTIONS") return true;
+    response.writeHead(204, {
+      "access-control-allow-methods": "GET, POST, PUT, PATCH, DELETE",
+      "access-control-allow-headers": request.headers["access-control-request-headers"] ?? "",
+      "access-control-max-age": "600",
+    });
+    response.end();
+    return false;
+  }
+
+  async #serve(route: Route, { req, env: { incoming, outgoing } }: HonoContext): Promise<Response> {
+    const { engine, access, streams } = this.#services;
+    try {
+      const principal = route.access === "public" ? ANONYMOUS : await access.authenticate(incoming);
+      if (route.access === "operator" && !principal.isOperator) {
+        throw new HttpError(403, "Forbidden", "This route needs an operator's key.");
+      }
+      const ids = validate(schemas.pathIds, req.param(), "path");
+      const { agentId = "", sessionId = "", branchId = "", id = "" } = ids;
+      const answer = await route.handle({
+        ...{ engine, streams, incoming, outgoing, principal, agentId, sessionId, branchId, id },
+        query: (schema) => validate(schema, req.query(), "query"),
+        body: async (schema) => validate(schema, await readJson(incoming), "body"),
+        json: () => readJson(incoming),
+      });
+      send(outgoing, answer);
+    } catch (error) {
+      this.#refuse(outgoing, error);
+    }
+    return RESPONSE_ALREADY_SENT;
+  }
+
+  #refuse(response: ServerResponse, error: unknown): void {
+    const problem = toProblem(error, this.#services.report);
+    if (response.headersSent) response.destroy();
+    else send(response, { status: problem.status, body: problem });
+  }
+}
+
+function send(response: ServerResponse, answer: RouteAnswer): void {
+  if (!answer) return;
+  const json = answer.json ?? (answer.body === undefined ? "" : JSON.stringify(answer.body));
+  response.statusCode = answer.status;
+  if (json !== "") response.setHeader("content-type", "application/json");
+  response.end(json);
+}

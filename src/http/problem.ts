@@ -1,0 +1,43 @@
+/** Every failure leaves as a problem document, whose title says what happened and what to do. */
+import { Refusal, type RefusalCode } from "../engine/refusal.js";
+import type { Problem } from "../protocol/resources.js";
+
+const STATUS_OF: Record<RefusalCode, number> = {
+  AgentNotFound: 404,
+  SessionNotFound: 404,
+  BranchNotFound: 404,
+  RunNotFound: 404,
+  SessionExists: 400,
+  InvalidInput: 400,
+  UnhandledEvent: 400,
+  Forbidden: 403,
+  BranchRunActive: 409,
+  BranchRunNotActive: 409,
+  QueueFull: 429,
+  Unavailable: 503,
+};
+
+/** A refusal by the HTTP layer itself. */
+export class HttpError extends Error {
+  constructor(
+    readonly status: number,
+    readonly code: string,
+    message: string,
+  ) {
+    super(message);
+  }
+}
+
+export type ReportError = (error: unknown) => void;
+
+/** An error that nobody expected is reported to the operator, and its details to no client. */
+export function toProblem(error: unknown, report: ReportError): Problem {
+  if (error instanceof HttpError) return problem(error.status, error.code, error.message);
+  if (error instanceof Refusal) return problem(STATUS_OF[error.code], error.code, error.message);
+  report(error);
+  return problem(500, "InternalError", "The server failed. Its log has the cause.");
+}
+
+function problem(status: number, code: string, title: string): Problem {
+  return { type: "about:blank", title, status, code, errors: { [code]: [title] } };
+}

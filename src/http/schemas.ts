@@ -1,0 +1,159 @@
+/** The shapes of requests. Unknown members are dropped, and `null` counts as absent. */
+import { z } from "zod";
+import { isRecord } from "../protocol/json.js";
+
+const MAX_METADATA_KEYS = 100;
+const MAX_PAGE = 1000;
+
+function optional<Value>(schema: z.ZodType<Value>): z.ZodType<Value | undefined> {
+  return schema.nullish().transform((value) => value ?? undefined);
+}
+
+const text = optional(z.string());
+const shortText = z.string().min(1).max(256);
+
+/** Lone surrogates would not survive a URL, and dots alone would be taken for a path. */
+export const id = shortText.regex(/^(?!\.\.?$)[^\p{Cc}\p{Cs}]+$/u, "must be printable text");
+
+// Not `z.record`, which drops a key named `__proto__`.
+const object = z.custom<Record<string, unknown>>(isRecord, "must be an object");
+const metadata = object.refine(
+  (value) => Object.keys(value).length <= MAX_METADATA_KEYS,
+  `may have ${MAX_METADATA_KEYS} keys at most`,
+);
+const count = z.int().min(0);
+const countInQuery = z
+  .string()
+  .regex(/^\d+$/, "must be a whole number")
+  .transform(Number)
+  .pipe(count);
+const pageInQuery = {
+  limit: countInQuery.pipe(z.number().max(MAX_PAGE)).optional(),
+  offset: countInQuery.optional(),
+};
+
+export const pathIds = z.record(z.string(), id);
+
+export const createSession = z.object({ sessionId: optional(id), metadata: optional(metadata) });
+export const updateSession = z.object({ metadata });
+export const searchSessions = z.object({
+  metadata: optional(metadata),
+  limit: optional(count.max(MAX_PAGE)),
+  offset: optional(count),
+});
+export const listSessions = z.object({
+  ...pageInQuery,
+  sortBy: z.enum(["createdAt", "lastActivity"]).optional(),
+  sortDirection: z.enum(["asc", "desc"]).optional(),
+});
+export const listRequests = z.object({ ...pageInQuery, role: shortText.optional() });
+export const reviewDecision = z.object({ approved: z.boolean(), reason: text });
+
+export const eventRange = z.object({
+  after: countInQuery.optional(),
+  before: countInQuery.optional(),
+  limit: countInQuery.optional(),
+});
+
+export const streamQuery = z.object({
+  frames: z.literal("batch").optional(),
+  after: countInQuery.optional(),
+  generation: shortText.optional(),
+  responderId: shortText.optional(),
+  tools: z.string().optional(),
+});
+
+const harness = z.looseObject({
+  name: z.string(),
+  tools: z.array(
+    z.looseObject({
+      name: z.string(),
+      description: z.string().default(""),
+      parametersSchema: object.default({}),
+    }),
+  ),
+});
+
+const turnFields = {
+  inputId: optional(shortText),
+  responderId: optional(shortText),
+  runConfig: optional(
+    z.looseObject({
+      clientToolInput: z
+        .looseObject({ clientToolHarnesses: z.array(harness).optional() })
+        .optional(),
+    }),
+  ),
+};
+const content = z.string().min(1, "must not be empty");
+
+export const textInput = z.object({
+  type: z.literal("USER_TEXT_INPUT").default("USER_TEXT_INPUT"),
+  text: content,
+  ...turnFields,
+});
+export const messagesInput = z.object({
+  type: z.literal("USER_MESSAGES_INPUT"),
+  messages: z
+    .array(z.object({ content, role: optional(z.enum(["system", "user", "assistant", "tool"])) }))
+    .min(1)
+    .max(MAX_PAGE),
+  ...turnFields,
+});
+export const customInput = z.object({
+  type: z.string(),
+  payload: z.unknown().default({}),
+  ...turnFields,
+});
+
+export const interruption = z.object({
+  reason: optional(z.string().max(4000)),
+  source: optional(z.enum(["User", "System", "Parent", "Middleware"])),
+  eventFlowId: optional(shortText),
+  runtimeRunId: optional(shortText),
+});
+
+export const toolsDeclaration = z.object({
+  responderId: shortText,
+  tools: z.array(shortText).max(MAX_PAGE),
+});
+
+const responderId = optional(shortText);
+const toolContent = z.discriminatedUnion("type", [
+  z.object({ type: z.literal("text"), text: z.string() }),
+  z.object({ type: z.literal("json"), value: z.unknown().optional() }),
+  z.looseObject({ type: z.literal("binary"), mimeType: z.string() }),
+]);
+
+export const response = z.discriminatedUnion("type", [
+  z.object({
+    type: z.literal("PERMISSION_RESPONSE"),
+    permissionId: shortText,
+    approved: z.boolean(),
+    reason: text,
+    choice: optional(z.enum(["ask", "allow_always", "deny_always"])),
+    responderId,
+  }),
+  z.object({
+    type: z.literal("CLARIFICATION_RESPONSE"),
+    requestId: shortText,
+    answer: z.string(),
+    responderId,
+  }),
+  z.object({
+    type: z.literal("CONTINUATION_RESPONSE"),
+    continuationId: shortText,
+    approved: z.boolean(),
+    extensionAmount: optional(count),
+    responderId,
+  }),
+  z.object({
+    type: z.literal("CLIENT_TOOL_INVOKE_RESPONSE"),
+    requestId: shortText,
+    content: z.array(toolContent).default([]),
+    success: z.boolean(),
+    errorMessage: text,
+    augmentation: optional(object),
+    responderId,
+  }),
+]);

@@ -1,0 +1,54 @@
+/** The live stream as server-sent events. */
+import type { ServerResponse } from "node:http";
+import { validate } from "./body.js";
+import { LiveStream, type Transport } from "./live-stream.js";
+import type { RouteRequest } from "./routes.js";
+import * as schemas from "./schemas.js";
+
+const HEADERS = {
+  "content-type": "text/event-stream",
+  // These two keep proxies from compressing or holding back the stream.
+  "cache-control": "no-cache, no-transform",
+  "x-accel-buffering": "no",
+};
+
+export async function openEventStream(request: RouteRequest): Promise<void> {
+  const { engine, streams, incoming, outgoing, principal, agentId, sessionId, branchId } = request;
+  const address = { principal, agentId, sessionId, branchId };
+  const query = request.query(schemas.streamQuery);
+  // EventSource repeats the URL when it reconnects, so its header is the newer cursor.
+  const lastEventId = incoming.headers["last-event-id"];
+  if (lastEventId) {
+    query.after = validate(schemas.streamQuery, { after: lastEventId }, "Last-Event-ID").after;
+  }
+
+  const stream = new LiveStream(streams, sseTransport(outgoing), address, query);
+  const unsubscribe = await engine.conversations.subscribe(address, stream, query);
+  if (incoming.socket.destroyed) return unsubscribe();
+  streams.open.add(stream);
+  outgoing.once("close", () => {
+    streams.open.delete(stream);
+    unsubscribe();
+  });
+}
+
+function sseTransport(response: ServerResponse): Transport {
+  const write = (text: string, onWritten?: () => void): void => {
+    if (response.writableEnded || response.destroyed) onWritten?.();
+    else response.write(text, onWritten);
+  };
+  return {
+    get bufferedBytes() {
+      return response.writableLength;
+    },
+    open: () => response.writeHead(200, HEADERS).flushHeaders(),
+    send(frames, first) {
+      const idLine = (index: number): string => (first ? `id: ${first + index}\n` : "");
+      write(frames.map((frame, index) => `${idLine(index)}data: ${frame}\n\n`).join(""));
+    },
+    heartbeat: () => write(": heartbeat\n\n"),
+    drained: () => new Promise((resolve) => write("", resolve)),
+    end: () => response.end(),
+    destroy: () => response.destroy(),
+  };
+}

@@ -1,0 +1,179 @@
+/** The live stream as a WebSocket, which also takes every kind of input. */
+import { type IncomingMessage, STATUS_CODES } from "node:http";
+import type { Duplex } from "node:stream";
+import { type WebSocket, WebSocketServer } from "ws";
+import type { Address } from "../engine/conversations.js";
+import type { StreamQuery } from "../protocol/frames.js";
+import type { RespondResult } from "../protocol/inputs.js";
+import { isRecord } from "../protocol/json.js";
+import type { Problem } from "../protocol/resources.js";
+import { MAX_BODY_BYTES, parseJson, validate } from "./body.js";
+import { type Answer, commandFor, respond } from "./commands.js";
+import type { HttpServices } from "./http-server.js";
+import { LiveStream, type Transport } from "./live-stream.js";
+import { HttpError, toProblem } from "./problem.js";
+import * as schemas from "./schemas.js";
+
+const PATH = /^\/agents\/([^/]+)\/sessions\/([^/]+)\/branches\/([^/]+)\/ws$/;
+const SUBPROTOCOL = "dormer";
+/** Past this many unanswered frames, the socket is not read until some are answered. */
+const MAX_UNANSWERED = 256;
+const MAX_MISSED_PINGS = 3;
+const GOING_AWAY = 1001;
+
+export class WebSockets {
+  readonly #server = new WebSocketServer({
+    noServer: true,
+    maxPayload: MAX_BODY_BYTES,
+    handleProtocols: (offered) => offered.has(SUBPROTOCOL) && SUBPROTOCOL,
+  });
+
+  constructor(private readonly services: HttpServices) {}
+
+  async upgrade(request: IncomingMessage, socket: Duplex, head: Buffer): Promise<void> {
+    const { access, engine, report } = this.services;
+    socket.on("error", () => socket.destroy());
+    try {
+      access.checkOrigin(request);
+      const url = new URL(request.url!, "http://server");
+      const address = { ...idsOf(url), principal: await access.authenticate(request) };
+      const query = validate(schemas.streamQuery, Object.fromEntries(url.searchParams), "query");
+      await engine.conversations.prepare(address, query);
+      this.#server.handleUpgrade(request, socket, head, (webSocket) => {
+        new Connection(this.services, webSocket, socket, address, query);
+      });
+    } catch (error) {
+      refuseUpgrade(socket, toProblem(error, report));
+    }
+  }
+
+  close(): void {
+    for (const webSocket of this.#server.clients) webSocket.terminate();
+  }
+}
+
+class Connection implements Transport {
+  readonly #stream: LiveStream;
+  #unanswered = 0;
+  #missedPings = 0;
+
+  constructor(
+    private readonly services: HttpServices,
+    private readonly webSocket: WebSocket,
+    private readonly socket: Duplex,
+    private readonly address: Address,
+    query: StreamQuery,
+  ) {
+    const { engine, streams } = services;
+    const stream = (this.#stream = new LiveStream(streams, this, address, query));
+    const subscribed = engine.conversations.subscribe(address, stream, query);
+    subscribed.catch(() => this.end());
+    streams.open.add(stream);
+
+    webSocket.on("message", (data) => void this.#receive(data as Buffer));
+    webSocket.on("pong", () => (this.#missedPings = 0));
+    // `ws` closes the socket itself, with a code that names the fault.
+    webSocket.on("error", () => {});
+    webSocket.on("close", () => {
+      streams.open.delete(stream);
+      subscribed.then(
+        (unsubscribe) => unsubscribe(),
+        () => {},
+      );
+    });
+  }
+
+  get bufferedBytes(): number {
+    return this.webSocket.bufferedAmount;
+  }
+
+  open(): void {}
+
+  send(frames: string[]): void {
+    this.socket.cork();
+    for (const frame of frames) this.webSocket.send(frame);
+    this.socket.uncork();
+  }
+
+  heartbeat(): void {
+    if (++this.#missedPings > MAX_MISSED_PINGS) this.destroy();
+    else this.webSocket.ping();
+  }
+
+  drained(): Promise<void> {
+    if (!this.socket.writable) return Promise.resolve();
+    return new Promise((resolve) => this.socket.write("", () => resolve()));
+  }
+
+  end(): void {
+    this.webSocket.close(GOING_AWAY);
+  }
+
+  destroy(): void {
+    this.webSocket.terminate();
+  }
+
+  async #receive(data: Buffer): Promise<void> {
+    const { engine, report } = this.services;
+    if (++this.#unanswered === MAX_UNANSWERED) this.webSocket.pause();
+    let sent: Record<string, unknown> = {};
+    let answer: Answer;
+    try {
+      const parsed = parseJson(data);
+      if (isRecord(parsed)) sent = parsed;
+      answer = await commandFor(sent.type)(engine.conversations, this.address, parsed);
+    } catch (error) {
+      const problem = toProblem(error, report);
+      answer = { status: problem.status, body: problem };
+    }
+    if (this.#unanswered-- === MAX_UNANSWERED) this.webSocket.resume();
+
+    const { ref } = sent;
+    if (typeof ref === "number" && this.#stream.isBatched) this.#stream.reply({ ref, ...answer });
+    else this.#tellIfRefused(sent, answer);
+  }
+
+  /** A frame without a `ref` gets no reply, but its sender must still learn of a refusal. */
+  #tellIfRefused(sent: Record<string, unknown>, { status, body }: Answer): void {
+    if (status >= 400) {
+      const { code, title: message } = body as Problem;
+      const inputId = typeof sent.inputId === "string" ? sent.inputId.slice(0, 256) : undefined;
+      this.#stream.notify({ type: "INPUT_REJECTED", status, code, message, inputId });
+      return;
+    }
+    const result = body as RespondResult;
+    if (commandFor(sent.type) !== respond || result.accepted) return;
+    this.#stream.notify({
+      type: "AGENT_RESPONSE_REJECTED",
+      requestId: result.requestId,
+      responseEventType: sent.type as string,
+      status: result.status,
+      reason: result.message,
+      rejectedAt: new Date().toISOString(),
+    });
+  }
+}
+
+function idsOf({ pathname }: URL): Omit<Address, "principal"> {
+  const segments = PATH.exec(pathname)?.slice(1);
+  if (!segments) throw new HttpError(404, "NotFound", `There is no WebSocket at ${pathname}.`);
+  try {
+    const [agentId, sessionId, branchId] = segments.map((segment) =>
+      schemas.id.parse(decodeURIComponent(segment)),
+    );
+    return { agentId: agentId!, sessionId: sessionId!, branchId: branchId! };
+  } catch {
+    throw new HttpError(400, "InvalidRequest", "An id must be 1 to 256 printable characters.");
+  }
+}
+
+function refuseUpgrade(socket: Duplex, problem: Problem): void {
+  const body = JSON.stringify(problem);
+  const head = [
+    `HTTP/1.1 ${problem.status} ${STATUS_CODES[problem.status]}`,
+    "Connection: close",
+    "Content-Type: application/json",
+    `Content-Length: ${Buffer.byteLength(body)}`,
+  ];
+  socket.end(`${head.join("\r\n")}\r\n\r\n${body}`, () => socket.destroy());
+}

@@ -1,0 +1,83 @@
+/** Everything that an agent's code can do to the world. Each passes one door in the server. */
+import type { Role } from "./content.js";
+import type { JsonObject, PatchOperation } from "./json.js";
+
+/** Effects with no result. The code goes on at once, and the server keeps their order. */
+export type Output =
+  | { kind: "message.start"; messageId: string; role: Role }
+  | { kind: "message.text"; messageId: string; text: string }
+  | { kind: "message.end"; messageId: string; stopped?: boolean }
+  | { kind: "emit" | "publish"; type: string; payload?: unknown }
+  /** Sent on waking. `data` is the whole state, if it is new or was migrated. */
+  | { kind: "state.open"; version: number; shared: string[]; data?: JsonObject }
+  | { kind: "state.patch"; patch: PatchOperation[] }
+  /** The event types that this instance hears in mid-turn. */
+  | { kind: "listen"; types: string[] }
+  | { kind: "close"; failed?: boolean };
+
+export interface FetchCall {
+  kind: "fetch";
+  url: string;
+  method: string;
+  headers: [string, string][];
+  /** Base64. */
+  body?: string;
+  redirect: "follow" | "manual" | "error";
+}
+
+/** The next part of the body of the fetch whose call had the key `response`. */
+export interface FetchReadCall {
+  kind: "fetch.read";
+  response: string;
+}
+
+export interface BodyPart {
+  /** Base64. */
+  data: string;
+  done: boolean;
+}
+
+export interface FetchResult extends BodyPart {
+  status: number;
+  statusText: string;
+  headers: [string, string][];
+  url: string;
+  redirected: boolean;
+}
+
+export interface HistoryCall {
+  kind: "history";
+  limit?: number;
+  before?: string;
+}
+
+export interface HistoryMessage {
+  id: string;
+  role: Role;
+  content: string;
+  timestamp: string;
+}
+
+interface Deadline {
+  timeoutMs?: number;
+}
+
+interface NamedAction extends Deadline {
+  name: string;
+  arguments?: Record<string, unknown>;
+  description?: string;
+}
+
+export type QuestionCall =
+  | (NamedAction & { kind: "permission" })
+  | (NamedAction & { kind: "clientTool" })
+  | (Deadline & { kind: "clarification"; question: string; options?: string[] })
+  | (Deadline & { kind: "continuation"; currentIteration: number; maxIterations: number });
+
+export interface ReviewCall extends NamedAction {
+  kind: "review";
+  role: string;
+}
+
+/** Effects with a result, which the turn's journal keeps. */
+export type Call = FetchCall | FetchReadCall | HistoryCall | QuestionCall | ReviewCall;

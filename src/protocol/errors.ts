@@ -1,0 +1,73 @@
+/** Errors that cross from the server into an agent's code. */
+
+export interface ErrorInfo {
+  name: string;
+  message: string;
+  stack?: string;
+}
+
+/** What a call came to. */
+export type Outcome = { value?: unknown; error?: undefined } | { error: ErrorInfo };
+
+/** Matched by name, because each bundle has its own copy of these classes. */
+abstract class EffectError extends Error {
+  static override [Symbol.hasInstance](value: unknown): boolean {
+    return value instanceof Error && value.name === (this.prototype as Error).name;
+  }
+}
+
+/** An outside write was cut off. It may or may not have happened, and was not sent again. */
+export class OutcomeUnknownError extends EffectError {
+  override get name(): string {
+    return "OutcomeUnknownError";
+  }
+}
+
+/** A response body was cut off after the parts already read, and cannot be continued. */
+export class StreamInterruptedError extends EffectError {
+  override get name(): string {
+    return "StreamInterruptedError";
+  }
+}
+
+/** Nobody answered before the deadline. */
+export class RequestExpiredError extends EffectError {
+  override get name(): string {
+    return "RequestExpiredError";
+  }
+}
+
+/** The user wrote something new instead of answering. Uncaught, it ends the turn as cancelled. */
+export class RequestCancelledError extends EffectError {
+  override get name(): string {
+    return "RequestCancelledError";
+  }
+}
+
+/** A tool in the user's client reported a failure. */
+export class ClientToolError extends EffectError {
+  override get name(): string {
+    return "ClientToolError";
+  }
+}
+
+export const STOPPED: ErrorInfo = { name: "AbortError", message: "The turn was stopped." };
+
+export function describeError(thrown: unknown): ErrorInfo {
+  if (thrown instanceof Error) {
+    return { name: String(thrown.name), message: String(thrown.message), stack: thrown.stack };
+  }
+  const isObject = typeof thrown === "object" && thrown !== null;
+  const text = isObject ? "An object that is not an Error was thrown." : String(thrown);
+  return { name: "Error", message: text };
+}
+
+export function reviveError({ name, message }: ErrorInfo): Error {
+  // Code written for `fetch` expects a network failure to be a real TypeError.
+  if (name === "TypeError") return new TypeError(message);
+  return namedError(name, message);
+}
+
+export function namedError(name: string, message: string): Error {
+  return Object.assign(new Error(message), { name });
+}

@@ -1,0 +1,186 @@
+/** One agent, awake in one conversation: what each of the bundle's handlers does. */
+import {
+  type CloseReason,
+  type Description,
+  type HostContext,
+  type HostEvent,
+  USER_MESSAGE,
+} from "../protocol/contract.js";
+import { namedError } from "../protocol/errors.js";
+import type { JsonObject, PatchOperation } from "../protocol/json.js";
+import { LISTENERS, type Listener, type ListenerTable } from "../sdk/base-agent.js";
+import type { Context } from "../sdk/context.js";
+import type { AgentInput, Event } from "../sdk/events.js";
+import { type Hydrated, hydrate } from "../state/hydrate.js";
+import { type ContextParts, createContext } from "./context.js";
+import { type Agent, hasCustomRun } from "./definition.js";
+import { Effects } from "./effects.js";
+import { InputLoop } from "./input-loop.js";
+import { Invocation } from "./invocation.js";
+import { Messages } from "./messages.js";
+
+export class AgentRuntime implements ContextParts {
+  readonly effects: Effects;
+  readonly messages: Messages;
+  readonly loop = new InputLoop();
+  invocation = new Invocation("", { kind: "system", id: "", claims: {} });
+
+  readonly #ctx: Context;
+  /** Listeners that heard something during this turn. It waits for them. */
+  readonly #hearing: Promise<unknown>[] = [];
+  #state: Hydrated | undefined;
+  #stateChanged = false;
+
+  constructor(
+    private readonly agent: Agent,
+    readonly host: HostContext,
+  ) {
+    this.effects = new Effects(host);
+    this.messages = new Messages(this.effects);
+    this.#ctx = createContext(this);
+  }
+
+  get state(): Hydrated {
+    return this.#state ?? this.#openState();
+  }
+
+  describe(): Description {
+    const { tracker, version } = this.#hydrate();
+    const shared = this.#sharedKeys().filter((key) => Object.hasOwn(tracker.root, key));
+    const sharedDefaults = Object.fromEntries(shared.map((key) => [key, tracker.root[key]!]));
+    return { stateVersion: version, sharedDefaults };
+  }
+
+  async start(event: HostEvent): Promise<void> {
+    this.#begin(event);
+    const { base, onStart } = this.agent;
+    try {
+      this.#openState();
+      if (base) this.#watchListeners(base[LISTENERS]);
+      for (const method of onStart) await method(this.#ctx);
+      if (base && hasCustomRun(base)) {
+        await this.loop.start(
+          () => base.run(this.#ctx),
+          (failed) => {
+            if (this.loop.used) this.effects.send({ kind: "close", failed });
+          },
+        );
+      }
+    } finally {
+      await this.effects.finish();
+    }
+  }
+
+  async handle(event: HostEvent): Promise<void> {
+    this.#begin(event);
+    if (this.host.resuming) this.#undoStartingChanges();
+    try {
+      await this.#dispatch(event);
+      while (this.#hearing.length > 0) await this.#hearing.shift();
+    } finally {
+      this.#hearing.length = 0;
+      this.messages.turnEnded();
+      await this.effects.finish();
+    }
+  }
+
+  hear(event: HostEvent): Promise<unknown> {
+    const ctx = Object.create(this.#ctx, { caller: { value: event.caller } }) as Context;
+    const heard = this.#callListeners(ctx, event);
+    this.#hearing.push(heard);
+    return heard;
+  }
+
+  async idle(event: HostEvent): Promise<boolean> {
+    this.#begin(event);
+    try {
+      return (await this.agent.base?.onIdleTimeout(this.#ctx)) !== false;
+    } finally {
+      await this.effects.finish();
+    }
+  }
+
+  async close(event: HostEvent): Promise<void> {
+    this.#begin(event);
+    const { reason } = event.payload as { reason: CloseReason };
+    try {
+      await this.loop.close();
+      for (const method of this.agent.onClose) await method(this.#ctx, reason);
+    } finally {
+      await this.effects.finish();
+    }
+  }
+
+  #begin(event: HostEvent): void {
+    this.invocation = new Invocation(event.id, event.caller);
+    if (event.metadata) this.host.session.metadata = event.metadata;
+  }
+
+  #dispatch(event: HostEvent): unknown {
+    const { id, type, ts, from, payload } = event;
+    const { base, onEvent } = this.agent;
+    const method = onEvent.get(type);
+    const plain: Event = { id, type, ts, from, payload };
+
+    if (this.#listenersFor(type)) {
+      return this.#callListeners(this.#ctx, event).then(() => method?.(plain, this.#ctx));
+    }
+    if (method) return method(plain, this.#ctx);
+    if (this.loop.isRunning) {
+      return this.loop.push({ id, type, timestamp: ts, source: from, data: payload });
+    }
+    if (base && type === USER_MESSAGE) return base.onMessage(this.#ctx, payload as AgentInput);
+    throw namedError(
+      "UnhandledEventError",
+      `Nothing handles "${type}" events. Add this.on("${type}", …) or @OnEvent.`,
+    );
+  }
+
+  #listenersFor(type: string): Listener[] | undefined {
+    return this.agent.base?.[LISTENERS].byType.get(type);
+  }
+
+  async #callListeners(ctx: Context, { type, payload }: HostEvent): Promise<void> {
+    for (const listener of this.#listenersFor(type) ?? []) await listener(ctx, payload);
+  }
+
+  #watchListeners(table: ListenerTable): void {
+    table.onChange = () => this.effects.send({ kind: "listen", types: [...table.byType.keys()] });
+    if (table.byType.size > 0) table.onChange();
+  }
+
+  #sharedKeys(): string[] {
+    return [...(this.agent.State?.shared ?? [])];
+  }
+
+  #hydrate(): Hydrated {
+    const takePatch = (): PatchOperation[] => state.tracker.takePatch();
+    const state = hydrate(this.agent.State, this.host.state, {
+      maxBytes: this.host.stateLimitBytes,
+      fillDefaults: this.host.state?.writtenByOtherCode ?? false,
+      onChange: () => {
+        this.#stateChanged = true;
+        this.effects.stateChanged(takePatch);
+      },
+    });
+    return state;
+  }
+
+  #openState(): Hydrated {
+    const state = (this.#state = this.#hydrate());
+    const data = state.rewritten ? (state.deltaState.snapshot() as JsonObject) : undefined;
+    const { version } = state;
+    this.effects.send({ kind: "state.open", version, shared: this.#sharedKeys(), data });
+    if (!this.host.resuming) delete this.host.state;
+    return state;
+  }
+
+  #undoStartingChanges(): void {
+    const { state } = this.host;
+    if (state && this.#stateChanged) {
+      this.state.tracker.restore(JSON.parse(state.json) as JsonObject);
+    }
+    delete this.host.state;
+    delete this.host.resuming;
+  }
+}

@@ -1,0 +1,79 @@
+/** Builds `ctx`. Its methods are closures, so they work when taken off it. */
+import { type HostContext, eventTypeProblem } from "../protocol/contract.js";
+import { type JsonObject, isRecord } from "../protocol/json.js";
+import type { Context } from "../sdk/context.js";
+import type { DeltaState } from "../state/delta-state.js";
+import type { Hydrated } from "../state/hydrate.js";
+import type { Effects } from "./effects.js";
+import type { InputLoop } from "./input-loop.js";
+import type { Invocation } from "./invocation.js";
+import type { Messages } from "./messages.js";
+
+export interface ContextParts {
+  readonly host: HostContext;
+  readonly effects: Effects;
+  readonly messages: Messages;
+  readonly loop: InputLoop;
+  readonly invocation: Invocation;
+  readonly state: Hydrated;
+}
+
+export function createContext(parts: ContextParts): Context<JsonObject> {
+  const { host, effects } = parts;
+
+  const announce =
+    (kind: "emit" | "publish") =>
+    async (type: string, payload?: unknown): Promise<void> => {
+      const problem = eventTypeProblem(type);
+      if (problem) throw new TypeError(`ctx.${kind}: ${problem}`);
+      effects.send({ kind, type, payload });
+    };
+
+  return {
+    get state() {
+      return parts.state.tracker.root;
+    },
+    set state(data) {
+      parts.state.tracker.replace(data);
+    },
+    get deltaState() {
+      return parts.state.deltaState as DeltaState<JsonObject>;
+    },
+    get caller() {
+      return parts.invocation.caller;
+    },
+    get signal() {
+      return parts.invocation.signal;
+    },
+    session: host.session,
+    config: host.config,
+    settings: host.settings,
+    configHistory: [],
+    getConfig: (path: string, fallback?: unknown) => valueAt(host.config, path) ?? fallback,
+
+    sendMessage: async (text = "", role = "agent") =>
+      parts.messages.open(parts.invocation, text, role),
+    emit: announce("emit"),
+    publish: announce("publish"),
+    history: (options) => effects.call({ ...options, kind: "history" }),
+    events: () => parts.loop.iterator(),
+    close: async () => effects.send({ kind: "close" }),
+
+    requestPermission: (request) => effects.call({ ...request, kind: "permission" }),
+    requestContinuation: (request) => effects.call({ ...request, kind: "continuation" }),
+    requestReview: (request) => effects.call({ ...request, kind: "review" }),
+    ask: (question, options) => effects.call({ ...options, question, kind: "clarification" }),
+    callClientTool: (name, args, options) =>
+      effects.call({ ...options, name, arguments: args, kind: "clientTool" }),
+  };
+}
+
+function valueAt(config: Record<string, unknown>, path: string): unknown {
+  if (Object.hasOwn(config, path)) return config[path];
+  let value: unknown = config;
+  for (const key of path.split(".")) {
+    if (!(isRecord(value) || Array.isArray(value)) || !Object.hasOwn(value, key)) return undefined;
+    value = Reflect.get(value, key);
+  }
+  return value;
+}

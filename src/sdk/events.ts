@@ -1,0 +1,57 @@
+/** The shapes in which inputs reach an agent. */
+import type { Caller } from "../protocol/contract.js";
+import type { RunConfig } from "../protocol/run-config.js";
+import type { UntypedState } from "./context.js";
+
+export interface Attachment {
+  contentId: string;
+  name: string;
+  contentType: string;
+  sizeBytes: number;
+}
+
+/** What the user wrote. */
+export interface AgentInput {
+  text: string;
+  attachments: Attachment[];
+  /** The client's wishes, less its permission overrides and extra instructions. Do not trust them. */
+  runConfig: RunConfig;
+}
+
+/** The decision on a `requestReview`. */
+export interface ReviewInput {
+  requestId: string;
+  role: string;
+  name: string;
+  arguments?: Record<string, unknown>;
+  approved: boolean;
+  reason?: string;
+  /** Nobody decided in time. */
+  expired: boolean;
+}
+
+/** Event types and their payloads. Add your own by declaration merging. */
+export interface KnownEventTypes {
+  user_message: AgentInput;
+  review: ReviewInput;
+}
+
+/** What an `@OnEvent` method receives. */
+export interface Event<Payload = unknown> {
+  id: string;
+  type: string;
+  /** When the server accepted it, in milliseconds since 1970. */
+  ts: number;
+  /** Set by the server. `ctx.caller` says more. */
+  from: Caller["kind"];
+  payload: Payload;
+}
+
+/** What `ctx.events()` yields. User text has the type `user_message`. */
+export interface InboundEvent {
+  id: string;
+  type: string;
+  timestamp: number;
+  source: Caller["kind"];
+  data: UntypedState;
+}

@@ -1,0 +1,33 @@
+/** `dormer`: what an agent's author imports. */
+export type { Caller, CloseReason as OnCloseReason, SessionInfo } from "../protocol/contract.js";
+export type { HistoryMessage } from "../protocol/effects.js";
+export {
+  ClientToolError,
+  OutcomeUnknownError,
+  RequestCancelledError,
+  RequestExpiredError,
+  StreamInterruptedError,
+} from "../protocol/errors.js";
+export type { RunConfig } from "../protocol/run-config.js";
+export { StateLimitError, StateValueError } from "../state/errors.js";
+export { DeltaState } from "../state/delta-state.js";
+export { type AgentConfig, BaseAgent, type Listener } from "./base-agent.js";
+export type {
+  ActionRequest,
+  AgentContext,
+  ConfigChange,
+  Context,
+  ContinuationResult,
+  HistoryOptions,
+  MessageHandle,
+  PermissionResult,
+} from "./context.js";
+export { OnClose, OnEvent, OnStart } from "./decorators.js";
+export type {
+  AgentInput,
+  Attachment,
+  Event,
+  InboundEvent,
+  KnownEventTypes,
+  ReviewInput,
+} from "./events.js";
