@@ -90,7 +90,7 @@ export class Connection {
   #receive(frame: BatchFrame, signal: AbortSignal): void {
     if (signal.aborted) return;
     const { cursor } = this;
-    if (frame.generation !== undefined) cursor.generation = frame.generation;
+    if (frame.generation || frame.opened?.reset) cursor.generation = frame.generation ?? undefined;
     if (frame.opened) this.#open(frame.opened, signal);
 
     let sequenceNumber = frame.first ?? 0;

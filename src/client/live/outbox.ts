@@ -45,7 +45,7 @@ export class Outbox {
     const stream = this.hub.streams.get(parcel.path);
     if (stream) this.hub.declareTools(stream);
     // A caller's own id may name a run that ended before the stream opened.
-    const isSureToBeSeen = input.inputId === undefined && stream?.status === "connected";
+    const isSureToBeSeen = input.inputId === undefined && stream && stream.status !== "connecting";
 
     const receipt = await this.#inOrder(parcel, () => this.#deliver<InputReceipt>(parcel));
     if (isSureToBeSeen) stream.runs.expect(receipt.runtimeRunId);
