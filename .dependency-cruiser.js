@@ -13,7 +13,17 @@ const LAYERS = {
   http: ["protocol", "engine"],
   build: ["protocol", "sdk"],
   server: ["protocol", "store", "executor", "effects", "engine", "http", "build"],
-  testing: ["protocol", "sdk", "runtime", "client", "store", "executor", "engine", "build"],
+  testing: [
+    "protocol",
+    "sdk",
+    "runtime",
+    "client",
+    "store",
+    "executor",
+    "effects",
+    "engine",
+    "build",
+  ],
   cli: ["protocol", "client", "node-client", "build", "server"],
 };
 

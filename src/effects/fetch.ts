@@ -15,7 +15,7 @@ const BODY_HEADERS = ["content-type", "content-length", "content-encoding", "con
 /** The only headers that follow a redirect to another origin. Any other may hold a secret. */
 const PORTABLE_HEADERS = [...BODY_HEADERS, "accept", "accept-language", "range", "user-agent"];
 /** Failures that come before anything was sent. */
-const UNSENT = /^(ECONNREFUSED|ENOTFOUND|EAI_AGAIN|E(HOST|NET)UNREACH)$|CONNECT_TIMEOUT|CERT/;
+const UNSENT = /^(ECONNREFUSED|ENOTFOUND|EAI_AGAIN|E(HOST|NET)UNREACH)|CONNECT_TIMEOUT|CERT/;
 /** A body that follows its headers this closely is journalled with them, so no crash parts them. */
 const BODY_WAIT_MS = 50;
 

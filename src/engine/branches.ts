@@ -85,24 +85,22 @@ export class Branches implements BranchOwner {
   }
 
   /** Waits for running turns for up to `graceMs`. Those left resume at the next start. */
-  async close(graceMs: number): Promise<void> {
+  async windDown(graceMs: number): Promise<void> {
+    this.#isClosing = true;
+    const branches = this.all();
+    let cancel = (): void => {};
+    const timeUp = new Promise<void>(
+      (resolve) => (cancel = this.services.clock.after(graceMs, resolve)),
+    );
+    const quiet = Promise.all(branches.map((branch) => branch.windDown("idle_timeout")));
+    await Promise.race([quiet, timeUp]).finally(cancel);
+    await Promise.allSettled(branches.map(({ log }) => log.flushed()));
+  }
+
+  close(): void {
     this.#isClosing = true;
     this.#alarm.clear();
-    await Promise.allSettled(
-      [...this.#sessions.values()].flatMap(({ loading }) => [...loading.values()]),
-    );
-    const branches = this.all();
-    if (graceMs > 0) {
-      let cancel = (): void => {};
-      const timeUp = new Promise<void>(
-        (resolve) => (cancel = this.services.clock.after(graceMs, resolve)),
-      );
-      const quiet = Promise.all(branches.map((branch) => branch.windDown("idle_timeout")));
-      await Promise.race([quiet, timeUp]).finally(cancel);
-      this.services.executors.close();
-      await Promise.allSettled(branches.map(({ log }) => log.flushed()));
-    }
-    for (const branch of branches) this.#unload(branch, shuttingDown());
+    for (const branch of this.all()) this.#unload(branch, shuttingDown());
   }
 
   onIdle(branch: Branch): void {
@@ -133,10 +131,11 @@ export class Branches implements BranchOwner {
     const { key, head } = claim.branch;
     const read = await readLedger(store, key, claim.snapshot, head.position);
     const grants = entry.loaded?.grants ?? new Map(await store.listGrants(sessionId));
+    if (this.#isClosing) throw shuttingDown();
     entry.loaded ??= { row, grants };
     const branch = new Branch(this.services, entry.loaded, claim, read, this);
     entry.branches.set(branchId, branch);
-    if (!this.#isClosing) branch.recover();
+    branch.recover();
     return branch;
   }
 

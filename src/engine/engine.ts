@@ -32,7 +32,7 @@ export interface EngineOptions {
   fetch: Fetch;
   report: (entry: LogEntry) => void;
   /** The secret from which a handler's random values follow. */
-  newSeed?: () => string;
+  newSeed?: Services["newSeed"];
 }
 
 export class Engine {
@@ -41,7 +41,14 @@ export class Engine {
   readonly services: Services;
   readonly branches: Branches;
 
-  constructor({ store, clock, startExecutor, fetch, report, newSeed = randomUUID }: EngineOptions) {
+  constructor({
+    store,
+    clock,
+    startExecutor,
+    fetch,
+    report,
+    newSeed = () => randomUUID(),
+  }: EngineOptions) {
     const executors = new ExecutorPool(startExecutor, clock);
     this.services = {
       store,
@@ -99,13 +106,16 @@ export class Engine {
     return branch ? branch.reviews.decide(id, decision, caller) : respondResult("notFound", id);
   }
 
-  /**
-   * Gives running turns and shutdown hooks `graceMs` to end. With 0 it stops as a crash would.
-   * The store is left open.
-   */
+  /** Gives running turns and shutdown hooks `graceMs` to end. The store is left open. */
   async close(graceMs: number): Promise<void> {
+    await this.branches.windDown(graceMs);
+    this.halt();
+  }
+
+  /** Stops at once, as a crash would. */
+  halt(): void {
     const { executors, feeds, committer } = this.services;
-    await this.branches.close(graceMs);
+    this.branches.close();
     executors.close();
     committer.close();
     feeds.closeAll(shuttingDown());

@@ -29,6 +29,7 @@ export interface Services {
   readonly feeds: Feeds;
   /** Names this run of the server in the logs that it writes. */
   readonly generation: string;
-  newSeed(): string;
+  /** `about` is the same for each try at a scope, so that tests can make runs repeat. */
+  newSeed(about: string): string;
   report(entry: LogEntry): void;
 }

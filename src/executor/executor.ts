@@ -11,6 +11,8 @@ export interface ExecutorOptions {
   clock: Clock;
   outputLimitBytes: number;
   evaluate: (instance: Instance) => HandlerTable;
+  /** Runs a step. The test harness does so in a context that names the instance. */
+  enter?: (instance: Instance) => void;
   /** Queues one message for the server. */
   write: (message: string) => void;
   /** Called between steps. `idle` says that no further step is waiting. */
@@ -34,6 +36,12 @@ export class Executor {
   /** The instance whose step, or whose step's microtasks, are running. */
   get current(): Instance | undefined {
     return this.#current;
+  }
+
+  /** Whether any instance will do something without a further message or timer. */
+  get hasWork(): boolean {
+    const isAtWork = (instance: Instance): boolean => instance.scheduled || instance.nativeWork > 0;
+    return this.#pauseScheduled || [...this.#instances.values()].some(isAtWork);
   }
 
   receive(messages: ToExecutor[]): void {
@@ -83,7 +91,8 @@ export class Executor {
     instance.scheduled = false;
     this.#current = instance;
     this.#schedulePause();
-    instance.step();
+    if (this.options.enter) this.options.enter(instance);
+    else instance.step();
   };
 
   #leave(): void {

@@ -56,6 +56,7 @@ export class Instance {
   origin: number | undefined;
   /** For the executor: a step is already asked for. */
   scheduled = false;
+  nativeWork = 0;
 
   readonly #deliveries = new Deliveries();
   readonly #alarm: Alarm;
@@ -218,7 +219,9 @@ export class Instance {
   /** Turns work done on another thread into a delivery, so that it has a place in the order. */
   awaitNative(name: string, work: Promise<unknown>): Promise<unknown> {
     const key = this.scope.nextKey(`${this.scope.tag}:${name}`);
+    this.nativeWork++;
     const complete = (): void => {
+      this.nativeWork--;
       this.#complete(key, this.host.clock.now(), (resolve) => resolve(work));
     };
     work.then(complete, complete);

@@ -12,7 +12,7 @@ export type Outcome = { value?: unknown; error?: undefined } | { error: ErrorInf
 /** Matched by name, because each bundle has its own copy of these classes. */
 abstract class EffectError extends Error {
   static override [Symbol.hasInstance](value: unknown): boolean {
-    return value instanceof Error && value.name === (this.prototype as Error).name;
+    return value instanceof Error && value.name === this.prototype.name;
   }
 }
 
@@ -57,9 +57,8 @@ export function describeError(thrown: unknown): ErrorInfo {
   if (thrown instanceof Error) {
     return { name: String(thrown.name), message: String(thrown.message), stack: thrown.stack };
   }
-  const isObject = typeof thrown === "object" && thrown !== null;
-  const text = isObject ? "An object that is not an Error was thrown." : String(thrown);
-  return { name: "Error", message: text };
+  const message = typeof thrown === "string" ? thrown : "Something other than an Error was thrown.";
+  return { name: "Error", message };
 }
 
 export function reviveError({ name, message }: ErrorInfo): Error {

@@ -1,8 +1,8 @@
 /** `dormer/config`: the shape of `dormer.config.ts`. */
+import type { Duration } from "../protocol/duration.js";
 import type { AgentLimits, WhenBusy } from "../protocol/manifest.js";
 
-/** Milliseconds, or a number with a unit: `"500ms"`, `"30s"`, `"5m"`, `"2h"`, `"1d"`. */
-export type Duration = number | `${number}${"ms" | "s" | "m" | "h" | "d"}`;
+export type { Duration };
 
 export interface SettingDeclaration {
   key: string;

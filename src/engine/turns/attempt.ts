@@ -164,7 +164,7 @@ export class Attempt implements Driver {
       this.instance.begin(this, replayOf(recorded), handler, { ...event, ...recorded.event });
       return;
     }
-    const seed = services.newSeed();
+    const seed = services.newSeed(`${handler} ${this.turn.input.inputId ?? event.ts}`);
     const now = services.clock.now();
     const { id, caller } = event;
     this.#header = { seed, now, event: { id, caller, metadata: session.metadata } };

@@ -58,7 +58,7 @@ export class Sleep implements Driver {
     const id = `${idAt(log.key, log.head.position)}-${tag}`;
     const payload = { reason: instance.closeReason ?? "idle_timeout" };
     const event = hookEvent(id, hook, now, SYSTEM.caller, payload);
-    instance.begin(this, { tag, seed: services.newSeed(), now }, hook, event);
+    instance.begin(this, { tag, seed: services.newSeed(`${hook} ${now}`), now }, hook, event);
   }
 
   #report(error: ErrorInfo): void {

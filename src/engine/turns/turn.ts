@@ -19,7 +19,7 @@ const QUIET_MS = 1000;
 /** A timer due sooner than this is not worth a replay. */
 const SHORT_TIMER_MS = 30_000;
 /** How long stopped code may take to unwind before its instance is discarded. */
-const STOP_GRACE_MS = 250;
+export const STOP_GRACE_MS = 250;
 /** The same, when the code has not yet heard the Stop, or must be replayed first. */
 const STOP_LIMIT_MS = 15_000;
 const MAX_SOLO_DEATHS = 3;

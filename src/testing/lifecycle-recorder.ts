@@ -1,0 +1,45 @@
+/** Follows an agent's lifecycle by listening in on its executor. */
+import { type CloseReason, Hook } from "../protocol/contract.js";
+import type { Call, Output } from "../protocol/effects.js";
+import type { FromExecutor, ToExecutor } from "../protocol/executor-messages.js";
+
+/** `resume` is a start that is replayed, for a turn that slept or was cut off. */
+export type LifecycleEvent = "start" | "resume" | `close:${CloseReason}`;
+
+export class LifecycleRecorder {
+  readonly events: LifecycleEvent[] = [];
+  /** Whether the agent shows or changes something as it starts, so that each wake can be seen. */
+  startHasEffects = false;
+  /** Whether the agent was told that it cannot know what became of a request. */
+  wasLeftInDoubt = false;
+  readonly #starting = new Set<number>();
+
+  see(message: ToExecutor | FromExecutor): void {
+    switch (message[0]) {
+      case "begin":
+        this.#starting.delete(message[1]);
+        if (message[3] === Hook.start) {
+          this.#starting.add(message[1]);
+          this.events.push(message[2].replay ? "resume" : "start");
+        } else if (message[3] === Hook.close) {
+          this.events.push(`close:${(message[4].payload as { reason: CloseReason }).reason}`);
+        }
+        return;
+      case "send":
+      case "call":
+        if (this.#starting.has(message[1]) && isVisible(message.at(-1) as Output | Call)) {
+          this.startHasEffects = true;
+        }
+        return;
+      case "result": {
+        const name = message[4].error?.name;
+        this.wasLeftInDoubt ||= name === "OutcomeUnknownError" || name === "StreamInterruptedError";
+      }
+    }
+  }
+}
+
+function isVisible(effect: Output | Call): boolean {
+  if (effect.kind === "fetch") return effect.method !== "GET";
+  return !["state.open", "listen", "history", "fetch.read"].includes(effect.kind);
+}

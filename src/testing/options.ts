@@ -1,0 +1,22 @@
+import type { ClientToolHandler } from "../client/tools/registry.js";
+import type { AgentConfig } from "../sdk/config.js";
+import type { FetchStandIn } from "./fetch-stand-in.js";
+
+export interface TestAgentOptions {
+  /** The default export of `dormer.config.ts`. */
+  config?: AgentConfig;
+  session?: { id?: string; userId?: string; metadata?: Record<string, unknown> };
+  /** Answers the agent's requests. Without it, they fail as if nothing were listening. */
+  fetch?: FetchStandIn;
+  /** Stand-ins for the tools of the user's client, by name. */
+  tools?: Record<string, ClientToolHandler>;
+  /** Where the fake clock starts. By default at the start of 2030, UTC. */
+  now?: Date | number;
+  /** The agent's random values follow from it. */
+  seed?: string | number;
+  /**
+   * The clock moves by itself through the agent's timers that are shorter than this, such as the
+   * pauses between tokens, unless a question is open. 1,000 by default; 0 turns it off.
+   */
+  skipWaitsUnderMs?: number;
+}
