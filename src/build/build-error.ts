@@ -1,5 +1,5 @@
-import path from "node:path";
 import type { BuildFailure, Message } from "esbuild";
+import { shownPath } from "./shown-path.js";
 
 /** An agent's folder could not be built. Each line of the message names a file. */
 export class BuildError extends Error {
@@ -12,13 +12,6 @@ export function isEsbuildFailure(error: unknown): error is BuildFailure {
 
 export function toBuildError(folder: string, messages: Message[]): BuildError {
   return new BuildError(messages.map((message) => describe(folder, message)).join("\n"));
-}
-
-/** The path as the author would type it from where they are. */
-export function shownPath(folder: string, file: string): string {
-  const absolute = path.resolve(folder, file);
-  const relative = path.relative(process.cwd(), absolute) || ".";
-  return relative.startsWith("..") ? absolute : relative;
 }
 
 function describe(folder: string, { text, location }: Message): string {

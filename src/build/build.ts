@@ -3,21 +3,22 @@ import { realpath } from "node:fs/promises";
 import path from "node:path";
 import { type Message, build } from "esbuild";
 import { type AgentBundle, BUNDLE_FILENAME } from "../protocol/manifest.js";
-import { isEsbuildFailure, shownPath, toBuildError } from "./build-error.js";
-import { OWN_CODE, explainNodeImport, ownPackage } from "./own-package.js";
+import { isEsbuildFailure, toBuildError } from "./build-error.js";
+import { explainNodeImport, isOwnFile, ownPackage } from "./own-package.js";
 import { readProject } from "./project.js";
-import { OWN_SOURCE } from "./stack.js";
+import { shownPath } from "./shown-path.js";
+import { OWN_SOURCE, renameSources } from "./stack.js";
 
 export interface BuiltAgent {
   bundle: AgentBundle;
-  /** Every file that went into it, as absolute paths. */
+  /** The author's files that decide it, as absolute paths. Some may not exist yet. */
   inputs: string[];
 }
 
 export async function buildAgent(givenFolder: string): Promise<BuiltAgent> {
   // esbuild reports real paths, and relative ones must start from the same place.
   const folder = await realpath(givenFolder).catch(() => path.resolve(givenFolder));
-  const { manifest, entry, configInputs } = await readProject(folder);
+  const { manifest, entry, inputs: projectInputs } = await readProject(folder);
   const contents = `
     import { registerHandlers } from "dormer/runtime";
     import agent from ${JSON.stringify(path.resolve(folder, entry))};
@@ -51,10 +52,13 @@ export async function buildAgent(givenFolder: string): Promise<BuiltAgent> {
   const [map, script] = [".map", ".js"].map(
     (end) => outputFiles.find((file) => file.path.endsWith(end))!.text,
   );
-  const inputs = Object.keys(metafile.inputs).filter((input) => input !== OWN_SOURCE);
+  const inputs = [...projectInputs, ...Object.keys(metafile.inputs)]
+    .filter((input) => input !== OWN_SOURCE && !input.split("/").includes("node_modules"))
+    .map((input) => path.resolve(folder, input))
+    .filter((input) => !isOwnFile(input));
   return {
     bundle: { manifest, code: script!, sourceMap: markOwnSources(map!, folder) },
-    inputs: [...configInputs, ...inputs.map((input) => path.resolve(folder, input))],
+    inputs,
   };
 }
 
@@ -72,11 +76,8 @@ function explain(message: Message, folder: string, entry: string): Message {
 
 /** Hides where Dormer is installed, and lets stack traces leave its frames out. */
 function markOwnSources(sourceMap: string, folder: string): string {
-  const map = JSON.parse(sourceMap) as { sources: string[] };
-  const isOwn = (source: string): boolean =>
-    path.resolve(folder, source).startsWith(OWN_CODE + path.sep);
-  map.sources = map.sources
-    .map(decodeURIComponent)
-    .map((source) => (isOwn(source) ? OWN_SOURCE : source));
-  return JSON.stringify(map);
+  return renameSources(sourceMap, (url) => {
+    const source = decodeURIComponent(url);
+    return isOwnFile(path.resolve(folder, source)) ? OWN_SOURCE : source;
+  });
 }

@@ -7,34 +7,36 @@ import { compileFunction } from "node:vm";
 import { build } from "esbuild";
 import { isRecord } from "../protocol/json.js";
 import type { AgentManifest } from "../protocol/manifest.js";
-import { BuildError, isEsbuildFailure, shownPath, toBuildError } from "./build-error.js";
+import { BuildError, isEsbuildFailure, toBuildError } from "./build-error.js";
 import { toManifest } from "./manifest.js";
 import { ownPackage } from "./own-package.js";
+import { shownPath } from "./shown-path.js";
 
-export const CONFIG_FILES = ["dormer.config.ts", "dormer.config.js", "dormer.config.mjs"];
+const CONFIG_FILES = ["dormer.config.ts", "dormer.config.js", "dormer.config.mjs"];
 const ENTRY_FILES = ["src/index.ts", "src/index.js"];
 
 export interface Project {
   manifest: AgentManifest;
   /** Relative to the folder. */
   entry: string;
-  /** The config and what it imports, as absolute paths. */
-  configInputs: string[];
+  /** The files that these come from, or would if they existed. Relative to the folder. */
+  inputs: string[];
+}
+
+export function requireAgentFolder(folder: string): void {
+  const advice = "Name an agent's folder, or make one with: dormer init my-agent";
+  if (!existsSync(folder) || !statSync(folder).isDirectory()) {
+    throw new BuildError(`${shownPath(folder)} is not a folder. ${advice}`);
+  }
+  if (![...CONFIG_FILES, "package.json"].some((file) => existsSync(path.join(folder, file)))) {
+    throw new BuildError(`${folder} has no dormer.config.ts and no package.json. ${advice}`);
+  }
 }
 
 export async function readProject(folder: string): Promise<Project> {
+  requireAgentFolder(folder);
   const has = (file: string): boolean => existsSync(path.resolve(folder, file));
   const configFile = CONFIG_FILES.find(has);
-  if (!statSync(folder, { throwIfNoEntry: false })?.isDirectory()) {
-    throw new BuildError(`${shownPath(folder, ".")} is not a folder.`);
-  }
-  if (!configFile && !has("package.json")) {
-    throw new BuildError(
-      `${shownPath(folder, ".")} is not an agent: it has no dormer.config.ts and no package.json. ` +
-        "Make one with: dormer init my-agent",
-    );
-  }
-
   const fromPackage = has("package.json") ? await readPackage(folder) : {};
   const { config, inputs } = configFile
     ? await evaluateConfig(folder, configFile)
@@ -50,7 +52,8 @@ export async function readProject(folder: string): Promise<Project> {
         'Put the agent there, or name its file as "entry" in dormer.config.ts.',
     );
   }
-  return { manifest, entry, configInputs: inputs };
+  const wellKnown = ["package.json", "tsconfig.json", ...CONFIG_FILES, ...ENTRY_FILES];
+  return { manifest, entry, inputs: [...wellKnown, ...inputs] };
 }
 
 async function readPackage(folder: string): Promise<{ id?: unknown; version?: unknown }> {
@@ -95,8 +98,5 @@ async function evaluateConfig(
   if (!isRecord(config)) {
     throw new BuildError(`${shownPath(folder, file)} needs: export default defineAgent({ … })`);
   }
-  return {
-    config,
-    inputs: Object.keys(metafile.inputs).map((input) => path.resolve(folder, input)),
-  };
+  return { config, inputs: Object.keys(metafile.inputs) };
 }

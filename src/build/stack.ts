@@ -1,6 +1,7 @@
 /** Rewrites stack traces from a bundle to the author's own files and lines. */
 import { SourceMap, type SourceMapPayload } from "node:module";
 import { type AgentBundle, BUNDLE_FILENAME } from "../protocol/manifest.js";
+import { shownPath } from "./shown-path.js";
 
 /** Stands for each of Dormer's own files in a source map. */
 export const OWN_SOURCE = "<dormer>";
@@ -15,6 +16,18 @@ export function mapStack(text: string, bundle: AgentBundle): string {
   if (!text.includes("\n    at ")) return text;
   const lines = text.split("\n").map((line) => (FRAME.test(line) ? mapFrame(line, bundle) : line));
   return lines.filter((line) => line !== undefined).join("\n");
+}
+
+/** A bundle names files from its own folder. This names them from the current one. */
+export function withShownPaths(bundle: AgentBundle, folder: string): AgentBundle {
+  const show = (source: string): string =>
+    source === OWN_SOURCE ? source : shownPath(folder, source);
+  return { ...bundle, sourceMap: bundle.sourceMap && renameSources(bundle.sourceMap, show) };
+}
+
+export function renameSources(sourceMap: string, rename: (source: string) => string): string {
+  const map = JSON.parse(sourceMap) as SourceMapPayload;
+  return JSON.stringify({ ...map, sources: map.sources.map(rename) });
 }
 
 function mapFrame(frame: string, bundle: AgentBundle): string | undefined {

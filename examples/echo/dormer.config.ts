@@ -1,0 +1,10 @@
+import { defineAgent } from "dormer/config";
+
+export default defineAgent({
+  id: "echo",
+  version: "1.0.0",
+  entry: "./agent.ts",
+  settings: [{ key: "prefix", type: "string", default: "You said:" }],
+  publishes: ["echoed"],
+  lifecycle: { idleTimeout: "30s" },
+});

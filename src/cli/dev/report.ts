@@ -1,0 +1,71 @@
+/** Everything that `dormer dev` says. */
+import type { LogLevel } from "../../protocol/executor-messages.js";
+import type { LogLine } from "../../server/index.js";
+import { commandLine, shellLine } from "../installation.js";
+import { urlArguments } from "../options.js";
+import { type Style, printLine, styled } from "../terminal.js";
+
+const { stdout, stderr } = process;
+
+const PROBLEM_STYLES: Partial<Record<LogLevel, Style>> = { warn: "yellow", error: "red" };
+
+export function printReady(url: string, data: string, ids: string[]): void {
+  const lines = [`Agents: ${ids.join(", ") || "none yet"}`, `Data:   ${data}`, ""];
+  const [first] = ids;
+  if (first !== undefined) {
+    lines.push(
+      "Chat from another terminal:",
+      ...ids.map((id) => `  ${chatLine(url, id)}`),
+      "",
+      "Or send a message over HTTP, and read the session's events:",
+      ...curlLines(url, first).map((line) => `  ${line}`),
+      "",
+    );
+  }
+  printLine(stdout, `Dormer is ready at ${url}`, "bold");
+  printLine(stdout, [...lines, "Saving a file reloads its agent. Ctrl-C stops."].join("\n"));
+}
+
+export function printLoaded(url: string, id: string, earlierId: string | undefined): void {
+  if (id === earlierId) return printLine(stdout, `Reloaded ${id}.`, "green");
+  printLine(stdout, `Loaded ${id}. Chat with it: ${chatLine(url, id)}`, "green");
+  if (earlierId === undefined) return;
+  printLine(stdout, `${earlierId} keeps its last code, and its state, until the server stops.`);
+}
+
+export function printBroken(folder: string, problem: string, servingId: string | undefined): void {
+  printLine(stderr, problem, "red");
+  printLine(
+    stderr,
+    servingId === undefined
+      ? `The agent in ${folder} is not running. It starts when you fix this.`
+      : `${servingId} keeps running its earlier code until you fix this.`,
+  );
+}
+
+export function printStopping(): void {
+  printLine(stdout, "Stopping. Ctrl-C again stops at once; open turns resume at the next start.");
+}
+
+/** Every line is labelled, so that an agent's text cannot pass for another's, or for Dormer's. */
+export function printLog({ level, text, agentId = "dormer", sessionId }: LogLine): void {
+  const style = PROBLEM_STYLES[level];
+  const stream = style ? stderr : stdout;
+  const label = styled(stream, sessionId ? `[${agentId} ${sessionId}]` : `[${agentId}]`, "dim");
+  const lines = text.split("\n").map((line) => `${label} ${styled(stream, line, style)}\n`);
+  stream.write(lines.join(""));
+}
+
+function chatLine(url: string, id: string): string {
+  return commandLine("chat", id, ...urlArguments(url));
+}
+
+function curlLines(url: string, id: string): string[] {
+  const branch = "sessions/demo/branches/main";
+  const body = JSON.stringify({ type: "USER_TEXT_INPUT", text: "Hello" });
+  const inputs = `${url}/agents/${id}/${branch}/inputs`;
+  return [
+    shellLine("curl", inputs, "-H", "content-type: application/json", "-d", body),
+    shellLine("curl", `${url}/${branch}/events`),
+  ];
+}
