@@ -35,7 +35,7 @@ export class AgentRuntime implements ContextParts {
     private readonly agent: Agent,
     readonly host: HostContext,
   ) {
-    this.effects = new Effects(host);
+    this.effects = new Effects(host, () => this.#state?.tracker.initializers.passOnAll());
     this.messages = new Messages(this.effects);
     this.#ctx = createContext(this);
   }
@@ -113,6 +113,7 @@ export class AgentRuntime implements ContextParts {
 
   #begin(event: HostEvent): void {
     this.invocation = new Invocation(event.id, event.caller);
+    this.#state?.tracker.initializers.forget();
     if (event.metadata) this.host.session.metadata = event.metadata;
   }
 

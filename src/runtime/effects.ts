@@ -14,7 +14,11 @@ export class Effects {
   #takePatch: (() => PatchOperation[]) | undefined;
   #flushDeferred = false;
 
-  constructor(context: HostContext) {
+  constructor(
+    context: HostContext,
+    /** Lets changes that the state could not see as they were made count before the next effect. */
+    private readonly beforeFlush: () => void,
+  ) {
     this.#port = context.port ?? new EndpointPort(context);
   }
 
@@ -57,6 +61,7 @@ export class Effects {
   }
 
   #flush(): void {
+    this.beforeFlush();
     const text = this.#text;
     this.#text = "";
     if (text !== "") this.#port.send({ kind: "message.text", messageId: this.#messageId, text });

@@ -7,26 +7,36 @@ import { ARRAY_METHODS } from "./array-methods.js";
 import { isArrayIndex, isContainer, type Container } from "./containers.js";
 import { arrayKeyError, holeError } from "./copy-json.js";
 import { below, StateValueError, type Location } from "./errors.js";
+import type { Initializers } from "./initializers.js";
 import { NODE, type StateNode } from "./node.js";
 import { assign, removeKey, splice } from "./writes.js";
 
 const ATTRIBUTES = ["writable", "enumerable", "configurable"] as const;
 
-export function proxyOf(node: StateNode): Container {
-  return (node.proxy ??= new Proxy(node.raw, new Traps(node)));
+export function proxyOf(node: StateNode, initializers: Initializers): Container {
+  return (node.proxy ??= new Proxy(node.raw, new Traps(node, initializers)));
 }
 
 class Traps implements ProxyHandler<Container> {
-  constructor(private readonly node: StateNode) {}
+  constructor(
+    private readonly node: StateNode,
+    private readonly initializers: Initializers,
+  ) {}
 
   get(raw: Container, key: string | symbol): unknown {
     if (key === NODE) return this.node;
+    this.initializers.beforeAccess(!this.node.parent);
     const value = (raw as Record<string | symbol, unknown>)[key];
+    if ((value === undefined || value === null) && typeof key === "string")
+      this.initializers.missed(this.node, key);
     if (typeof value === "function" && Array.isArray(raw)) return ARRAY_METHODS.get(key) ?? value;
     if (!isContainer(value) || typeof key === "symbol") return value;
     // Otherwise `state.byName[name].seen = true` could write to Object.prototype.
     if (key === "__proto__" && !Object.hasOwn(raw, key)) return undefined;
-    return proxyOf(this.node.child(value, Array.isArray(raw) ? Number(key) : key));
+    return proxyOf(
+      this.node.child(value, Array.isArray(raw) ? Number(key) : key),
+      this.initializers,
+    );
   }
 
   getOwnPropertyDescriptor(raw: Container, key: string | symbol): PropertyDescriptor | undefined {
@@ -39,9 +49,16 @@ class Traps implements ProxyHandler<Container> {
     if (typeof key === "symbol") {
       throw new StateValueError(this.node.locate(), "have a symbol as a key", "Use a string.");
     }
+    const initializes = this.initializers.wasJustMissed(this.node, key);
+    this.initializers.beforeAccess(false);
     if (Array.isArray(raw)) this.setOnArray(raw, key, value);
     else if (value === undefined) removeKey(this.node, key);
     else assign(this.node, key, value);
+
+    if (initializes && isContainer(value)) {
+      const copy = (raw as Record<string, Container>)[key]!;
+      this.initializers.watch(value, this.node.child(copy, Array.isArray(raw) ? Number(key) : key));
+    }
     return true;
   }
 

@@ -3,6 +3,7 @@ import { setOwn } from "../protocol/patch.js";
 import { isSameKind, ownMember, type Container } from "./containers.js";
 import { copyState } from "./copy-json.js";
 import { objectEdits } from "./edits.js";
+import { Initializers } from "./initializers.js";
 import { Ledger, type TrackerOptions } from "./ledger.js";
 import { StateNode } from "./node.js";
 import { proxyOf } from "./proxy.js";
@@ -11,6 +12,7 @@ import { editMembers } from "./writes.js";
 /** Presents JSON data as an ordinary mutable object, and reports its changes as RFC 6902. */
 export class StateTracker<T extends object> {
   readonly root: T;
+  readonly initializers = new Initializers();
   private readonly node: StateNode;
   private readonly ledger: Ledger;
 
@@ -18,7 +20,7 @@ export class StateTracker<T extends object> {
   constructor(data: T, options: TrackerOptions) {
     this.ledger = new Ledger(data as JsonObject, options);
     this.node = new StateNode(data as JsonObject, this.ledger);
-    this.root = proxyOf(this.node) as T;
+    this.root = proxyOf(this.node, this.initializers) as T;
   }
 
   /** The operations since the last call. Their values share nothing with the state. */
@@ -37,6 +39,7 @@ export class StateTracker<T extends object> {
    * as in the constructor.
    */
   restore(data: T): void {
+    this.initializers.forget();
     refill(this.node, data as JsonObject);
     this.ledger.take();
     this.ledger.recount();
