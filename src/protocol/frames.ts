@@ -30,7 +30,8 @@ export interface FrameReply {
 /** Handle the members in the order they are listed. A frame with none is a heartbeat. */
 export interface BatchFrame {
   type: "BATCH";
-  generation?: string;
+  /** Sent when it changes. */
+  generation?: string | null;
   /**
    * Only in the first frame. Events follow from `after + 1`; `head` is the log's last event.
    * With `reset`, the cursor was not in this log, and `after` is 0.

@@ -27,7 +27,9 @@ export function standInFetch(
 ): Fetch {
   return async (url, init) => {
     const request = new Request(url, init);
-    const { method, headers, signal } = request;
+    const { method, headers } = request;
+    const signal = init.signal!;
+    signal.throwIfAborted();
     const body = new TextDecoder().decode(init.body as Uint8Array<ArrayBuffer> | undefined);
     sent.push({ method, url: url.href, headers: Object.fromEntries(headers), body });
     if (!standIn) {
@@ -35,24 +37,35 @@ export function standInFetch(
       throw new TypeError("fetch failed", { cause: { code: `ECONNREFUSED: ${message}` } });
     }
 
-    let release = world().holdFor();
     let hasAnswered = false;
+    let release = world().holdFor();
+    const holdAgain = (): void => {
+      release();
+      if (!signal.aborted) release = world().holdFor(hasAnswered ? BODY_PATIENCE_MS : undefined);
+    };
     const wait = async (ms: number): Promise<void> => {
       release();
       await new Promise<void>((resolve) => world().time.view().after(ms, resolve));
-      release = world().holdFor(hasAnswered ? BODY_PATIENCE_MS : undefined);
+      holdAgain();
     };
     const aborted = new Promise<never>((_, reject) => {
-      signal.addEventListener("abort", () => reject(request.signal.reason as Error));
+      signal.addEventListener("abort", () => {
+        release();
+        reject(signal.reason as Error);
+      });
     });
     try {
       const response = await Promise.race([standIn(request, { wait }), aborted]);
       hasAnswered = true;
-      if (!response.body) return response;
-      const watcher = new TransformStream({ flush: world().holdFor(BODY_PATIENCE_MS) });
-      return new Response(response.body.pipeThrough(watcher, { signal }), response);
-    } finally {
+      holdAgain();
+      const watcher = new TransformStream({ flush: () => release() });
+      if (response.body)
+        return new Response(response.body.pipeThrough(watcher, { signal }), response);
       release();
+      return response;
+    } catch (error) {
+      release();
+      throw error;
     }
   };
 }

@@ -72,7 +72,11 @@ export class Deployments {
   /** If the bundle does not load, it rejects and the earlier one keeps serving. */
   async deploy(bundle: AgentBundle): Promise<Deployment> {
     const { manifest, code } = bundle;
-    const hash = createHash("sha256").update(JSON.stringify(manifest)).update(code).digest("hex");
+    const hash = createHash("sha256")
+      .update(JSON.stringify(manifest))
+      .update(code)
+      .update(bundle.sourceMap ?? "")
+      .digest("hex");
     const deployment = await this.#describe(hash.slice(0, 24), bundle);
     const current = this.#current.get(manifest.id);
     if (current?.hash === deployment.hash) return current;
