@@ -110,6 +110,7 @@ export class Branch {
     return new Promise((onQuiet) => {
       this.#ending = { reason, onQuiet };
       if (this.#isClosed) onQuiet();
+      this.turn?.hurry();
       this.advance();
     });
   }

@@ -21,14 +21,19 @@ const WEB_GLOBALS = `
   .split(/\s+/);
 
 const languageGlobals = runInNewContext("Object.getOwnPropertyNames(globalThis)") as string[];
-const OWN_NAMES = ["globalThis", "self", ...INSTANCE_GLOBALS];
 const shown = new Set([...languageGlobals, ...WEB_GLOBALS]);
-for (const name of OWN_NAMES) shown.delete(name);
+for (const name of ["globalThis", ...INSTANCE_GLOBALS]) shown.delete(name);
 
-/** Node's own globals. Each is shadowed by a parameter that is left undefined. */
-const hidden = Object.getOwnPropertyNames(globalThis).filter(
-  (name) => !shown.has(name) && !OWN_NAMES.includes(name) && /^[A-Za-z_$][\w$]*$/.test(name),
+/** Node's own globals, each as undefined. */
+const hidden = Object.freeze(
+  Object.fromEntries(Object.getOwnPropertyNames(globalThis).map((name) => [name, undefined])),
 );
+
+/**
+ * A bare name is looked up on the instance's `globalThis`, so that polyfills work. That is slow, so
+ * the language's own names, which hot loops use and nobody replaces, are bound as parameters.
+ */
+const BOUND = languageGlobals.filter((name) => name !== "console" && name !== "eval");
 
 /** The prototype of each instance's `globalThis`. Reads are lazy: some load parts of Node. */
 const sharedGlobals: object = Object.create(Object.prototype) as object;
@@ -42,17 +47,19 @@ for (const name of shown) {
 }
 
 export function compileBundle(code: string): (instance: Instance) => HandlerTable {
-  // The block lets a bundle declare names that are also parameters.
-  const run = compileFunction(`"use strict"; {\n${code}\n}`, [...OWN_NAMES, ...hidden], {
-    filename: BUNDLE_FILENAME,
-    lineOffset: -1,
-  });
+  const options = { filename: BUNDLE_FILENAME, lineOffset: -1 };
+  // Checked alone first, so that its braces cannot close the wrapper's.
+  compileFunction(`"use strict";\n${code}`, [], options);
+  // The inner block lets a bundle declare names that are also parameters.
+  const body = `function (${BOUND.join(", ")}) { "use strict"; {\n${code}\n} }`;
+  const wrapper = `with (arguments[0]) with (arguments[1]) return ${body}`;
+  const bind = compileFunction(wrapper, [], options) as (...scopes: object[]) => () => void;
   return (instance) => {
     const own = createGlobals(instance);
     const scope = Object.assign(Object.create(sharedGlobals) as Record<string, unknown>, own);
     scope.globalThis = scope.self = scope;
-    const values = OWN_NAMES.map((name) => scope[name]);
-    Reflect.apply(run, scope, values);
+    const values = BOUND.map((name) => scope[name]);
+    Reflect.apply(bind(hidden, scope), scope, values);
     if (!isRecord(scope.__handlers)) {
       throw new Error("The bundle did not set globalThis.__handlers to an object of functions.");
     }

@@ -57,10 +57,21 @@ export function createGlobals(instance: Instance): InstanceGlobals {
 function createDate(instance: Instance): unknown {
   function InstanceDate(...args: unknown[]): unknown {
     if (!new.target) return new real.Date(instance.scope.now).toString();
-    const target = new.target === InstanceDate ? real.Date : new.target;
-    return Reflect.construct(real.Date, args.length > 0 ? args : [instance.scope.now], target);
+    return Reflect.construct(real.Date, args.length > 0 ? args : [instance.scope.now], new.target);
   }
-  InstanceDate.prototype = real.Date.prototype;
+  // Its own prototype, so that `date.constructor` is this one. Dates from elsewhere still count.
+  InstanceDate.prototype = Object.create(real.Date.prototype, {
+    constructor: { value: InstanceDate, writable: true, configurable: true },
+  }) as Date;
+  Object.defineProperty(InstanceDate, "name", { value: "Date" });
+  Object.defineProperty(InstanceDate, Symbol.hasInstance, {
+    value(this: unknown, value: unknown): boolean {
+      return Function.prototype[Symbol.hasInstance].call(
+        this === InstanceDate ? real.Date : this,
+        value,
+      );
+    },
+  });
   InstanceDate.now = (): number => instance.scope.now;
   InstanceDate.parse = real.Date.parse;
   InstanceDate.UTC = real.Date.UTC;

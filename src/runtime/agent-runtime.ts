@@ -6,7 +6,7 @@ import {
   type HostEvent,
   USER_MESSAGE,
 } from "../protocol/contract.js";
-import { namedError } from "../protocol/errors.js";
+import { RequestCancelledError, namedError } from "../protocol/errors.js";
 import type { JsonObject, PatchOperation } from "../protocol/json.js";
 import { LISTENERS, type Listener, type ListenerTable } from "../sdk/base-agent.js";
 import type { Context } from "../sdk/context.js";
@@ -61,7 +61,9 @@ export class AgentRuntime implements ContextParts {
       if (base && hasCustomRun(base)) {
         await this.loop.start(
           () => base.run(this.#ctx),
-          (failed) => {
+          (error) => {
+            const wasCancelled = this.invocation.stopped || error instanceof RequestCancelledError;
+            const failed = error !== undefined && !wasCancelled;
             if (this.loop.used) this.effects.send({ kind: "close", failed });
           },
         );

@@ -19,19 +19,19 @@ export class InputLoop {
   }
 
   /** Settles when `run` first asks for an event, or ends. */
-  start(run: () => Promise<void>, onEnd: (failed: boolean) => void): Promise<void> {
+  start(run: () => Promise<void>, onEnd: (error?: unknown) => void): Promise<void> {
     const started = this.#nextPause();
-    const end = (failed: boolean): void => {
+    const end = (error?: unknown): void => {
       this.#running = undefined;
-      if (!this.#closing) onEnd(failed);
+      if (!this.#closing) onEnd(error);
     };
     this.#running = new Promise<void>((resolve) => resolve(run())).then(
       () => {
-        end(false);
+        end();
         this.#turn?.resolve();
       },
       (error: unknown) => {
-        end(true);
+        end(error);
         if (!this.#turn) throw error;
         this.#turn.reject(error);
       },

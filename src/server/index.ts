@@ -1,5 +1,5 @@
 /** `dormer/server`: the store, the engine, executor processes and HTTP, put together. */
-import { BuildError } from "../build/build-error.js";
+import { AgentLoadError } from "../build/build-error.js";
 import { buildAgent } from "../build/build.js";
 import { mapStack } from "../build/stack.js";
 import { BundleLoadError } from "../engine/agents/deployments.js";
@@ -9,13 +9,13 @@ import { startExecutorProcess } from "../executor/process.js";
 import { developmentAccess } from "../http/access.js";
 import { HttpServer } from "../http/http-server.js";
 import { systemClock } from "../protocol/clock.js";
+import { DEFAULT_PORT } from "../protocol/defaults.js";
 import { describeError } from "../protocol/errors.js";
 import type { LogLevel } from "../protocol/executor-messages.js";
 import type { AgentBundle } from "../protocol/manifest.js";
 import type { AgentSummary } from "../protocol/resources.js";
 import { openSqliteStore } from "../store/sqlite/index.js";
 
-export const DEFAULT_PORT = 5135;
 const HOST = "127.0.0.1";
 const SHUTDOWN_GRACE_MS = 5000;
 
@@ -93,7 +93,7 @@ async function deploy(engine: Engine, agent: string | AgentBundle): Promise<Agen
   } catch (error) {
     if (!(error instanceof BundleLoadError)) throw error;
     const detail = mapStack(errorText(error.detail), bundle);
-    throw new BuildError(`Agent "${bundle.manifest.id}" did not load. ${detail}`);
+    throw new AgentLoadError(bundle.manifest.id, detail);
   }
 }
 

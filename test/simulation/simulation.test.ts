@@ -4,7 +4,7 @@ import { Journal } from "../../src/engine/log/journal.js";
 import { Simulation } from "./simulation.js";
 
 const BATCH = 100;
-const COUNT = import.meta.env.MODE === "thorough" ? 10_000 : 300;
+const COUNT = process.env.npm_lifecycle_event === "simulate" ? 10_000 : 300;
 const ONLY = process.env.SEED;
 
 async function simulate(first, count) {

@@ -220,7 +220,7 @@ export function errorText({ name, message, stack }: ErrorInfo): string {
 
 function checkedError({ name, message, stack }: ErrorInfo): ErrorInfo {
   return {
-    name: String(name).slice(0, 100),
+    name: String(name).slice(0, 100) || "Error",
     message: String(message),
     stack: stack && String(stack),
   };

@@ -16,6 +16,7 @@ import { readPast } from "./past.js";
 
 /** A turn that has been quiet this long is asked whether it only waits. */
 const QUIET_MS = 1000;
+const HURRIED_QUIET_MS = 20;
 /** A timer due sooner than this is not worth a replay. */
 const SHORT_TIMER_MS = 30_000;
 /** How long stopped code may take to unwind before its instance is discarded. */
@@ -31,6 +32,7 @@ export class Turn {
 
   #deployment: Deployment | undefined;
   #isResuming = false;
+  #quietMs = QUIET_MS;
   #quietCheckAt = Infinity;
   #activityAtCheck = 0;
   #stopDeadline = Infinity;
@@ -127,10 +129,16 @@ export class Turn {
     if (!attempt || this.#quietCheckAt > now) return;
     const isQuiet = attempt.activity === this.#activityAtCheck && !branch.calls.hasWorkFor(this);
     this.#activityAtCheck = attempt.activity;
-    this.#quietCheckAt = now + QUIET_MS;
+    this.#quietCheckAt = now + this.#quietMs;
     if (!isQuiet || this.record.stop) return;
     const waiting = [...branch.log.ledger.questions.values()].map(({ callKey }) => callKey);
     attempt.instance.park(waiting, now + SHORT_TIMER_MS);
+  }
+
+  /** Makes it park as soon as it only waits, because the server is stopping. */
+  hurry(): void {
+    this.#quietMs = HURRIED_QUIET_MS;
+    if (this.attempt) this.#quietCheckAt = this.branch.services.clock.now();
   }
 
   onParked(wakeAt: number | null): void {
@@ -214,7 +222,7 @@ export class Turn {
 
   #attemptOn(instance: Instance): Attempt {
     this.#activityAtCheck = 0;
-    this.#quietCheckAt = this.branch.services.clock.now() + QUIET_MS;
+    this.#quietCheckAt = this.branch.services.clock.now() + this.#quietMs;
     return (this.attempt = new Attempt(this, instance));
   }
 
