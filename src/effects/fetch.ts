@@ -18,6 +18,7 @@ const PORTABLE_HEADERS = [...BODY_HEADERS, "accept", "accept-language", "range",
 const UNSENT = /^(ECONNREFUSED|ENOTFOUND|EAI_AGAIN|E(HOST|NET)UNREACH)|CONNECT_TIMEOUT|CERT/;
 /** A body that follows its headers this closely is journalled with them, so no crash parts them. */
 const BODY_WAIT_MS = 50;
+const PLAIN_WORD = /^([a-z_.-]{0,20}|v?\d{1,3})$/;
 
 export type Fetch = (url: URL, init: RequestInit) => Promise<Response>;
 
@@ -44,10 +45,11 @@ export function isSafeToResend({ method, headers }: FetchCall): boolean {
   );
 }
 
-/** Names a request in errors and journals, without its query, which may hold a secret. */
+/** Names a request in errors, which clients may see. A query or an id in the path may be a secret. */
 export function describeRequest({ method, url }: FetchCall): string {
   const { origin, pathname } = new URL(url);
-  return `${method} ${origin}${pathname}`;
+  const segments = pathname.split("/").map((segment) => (PLAIN_WORD.test(segment) ? segment : "…"));
+  return `${method} ${origin}${segments.join("/")}`;
 }
 
 export function outcomeUnknown(call: FetchCall, cause: string): OutcomeUnknownError {

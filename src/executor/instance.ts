@@ -132,8 +132,9 @@ export class Instance {
     let wakeAt = Infinity;
     for (const wait of this.#deliveries.all()) {
       if (wait.kind === "timer") {
-        // Timers of earlier scopes, such as a heartbeat, do not keep a waiting turn awake.
-        if (this.timers.wasSetIn(wait, this.scope)) wakeAt = Math.min(wakeAt, wait.at);
+        // A heartbeat from before the turn does not keep it awake while it waits for an answer.
+        const isIgnored = calls.length > 0 && this.timers.isInheritedInterval(wait, this.scope);
+        if (!isIgnored) wakeAt = Math.min(wakeAt, wait.at);
       } else if (wait.at !== Infinity || !calls.includes(wait.key)) {
         return;
       }

@@ -6,6 +6,7 @@ const MAX_TIMERS = 100_000;
 
 interface Timer extends Wait {
   delay: number;
+  repeats: boolean;
   /** The scope that first set it. */
   owner: Scope;
 }
@@ -27,13 +28,13 @@ export class Timers {
     const id = ++this.#lastId;
     const asked = Math.min(Math.ceil(Number(requestedDelay)) || 0, Number.MAX_SAFE_INTEGER);
     const delay = Math.max(asked, repeats ? 1 : 0);
-    const owner = this.currentScope();
-    const fire = (): void => {
-      if (repeats) this.#arm(id, delay, fire, owner);
+    const deliver = (): void => {
+      if (repeats) this.#arm(id, fields);
       else this.#pending.delete(id);
       Reflect.apply(callback, undefined, args);
     };
-    this.#arm(id, delay, fire, owner);
+    const fields = { deliver, delay, repeats, owner: this.currentScope() };
+    this.#arm(id, fields);
     return id;
   }
 
@@ -44,8 +45,9 @@ export class Timers {
     this.deliveries.remove(timer);
   }
 
-  wasSetIn(timer: Wait, scope: Scope): boolean {
-    return (timer as Timer).owner === scope;
+  isInheritedInterval(wait: Wait, scope: Scope): boolean {
+    const { repeats, owner } = wait as Timer;
+    return repeats && owner !== scope;
   }
 
   clearSetIn(scope: Scope): void {
@@ -67,10 +69,18 @@ export class Timers {
     }
   }
 
-  #arm(id: number, delay: number, deliver: () => void, owner: Scope): void {
+  #arm(id: number, { deliver, delay, repeats, owner }: Omit<Timer, "kind" | "key" | "at">): void {
     const scope = this.currentScope();
     const key = scope.nextKey(`timer${delay}`);
-    const timer: Timer = { kind: "timer", key, at: scope.now + delay, deliver, delay, owner };
+    const timer: Timer = {
+      kind: "timer",
+      key,
+      at: scope.now + delay,
+      deliver,
+      delay,
+      repeats,
+      owner,
+    };
     this.#pending.set(id, timer);
     this.deliveries.add(timer);
   }

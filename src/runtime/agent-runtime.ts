@@ -68,6 +68,7 @@ export class AgentRuntime implements ContextParts {
           },
         );
       }
+      this.state.tracker.initializers.keep();
     } finally {
       await this.effects.finish();
     }

@@ -21,6 +21,7 @@ interface Initializer {
   copy: StateNode;
   /** What both were when they last agreed. */
   json: string;
+  isKept?: boolean;
 }
 
 export class Initializers {
@@ -55,7 +56,11 @@ export class Initializers {
     this.missNode = undefined;
     const json = JSON.stringify(copy.raw);
     if (json.length > CHEAP_CHARS || holdsState(original)) return;
-    if (this.watched.length === MAX_WATCHED) this.passOn(this.watched.shift()!);
+    const passing = this.watched.filter(({ isKept }) => !isKept);
+    if (passing.length === MAX_WATCHED) {
+      this.passOn(passing[0]!);
+      this.watched = this.watched.filter((other) => other !== passing[0]);
+    }
     this.fresh = { original, copy, json };
     this.watched.push(this.fresh);
   }
@@ -64,8 +69,13 @@ export class Initializers {
     for (const initializer of this.watched) this.passOn(initializer);
   }
 
+  /** Those watched so far outlast `forget`: a field set while starting may hold them. */
+  keep(): void {
+    for (const initializer of this.watched) initializer.isKept = true;
+  }
+
   forget(): void {
-    if (this.watched.length > 0) this.watched = [];
+    if (this.watched.length > 0) this.watched = this.watched.filter(({ isKept }) => isKept);
     this.fresh = this.missNode = undefined;
   }
 
@@ -82,7 +92,7 @@ export class Initializers {
           "After assigning, read it back from the state, and change that.",
         );
       }
-      if (Array.isArray(copy.raw)) splice(copy, 0, copy.raw.length, current as JsonValue[]);
+      if (Array.isArray(copy.raw)) updateItems(copy, current as JsonValue[]);
       else editMembers(copy, objectEdits(copy.raw, current as JsonObject));
     } catch (error) {
       // Reported once, rather than at every later read.
@@ -90,6 +100,15 @@ export class Initializers {
       throw error;
     }
   }
+}
+
+/** Leaves the unchanged items where they are, so that references to them stay live. */
+function updateItems(node: StateNode, items: JsonValue[]): void {
+  const stored = node.raw as JsonValue[];
+  const differs = (item: JsonValue, index: number): boolean =>
+    JSON.stringify(item) !== JSON.stringify(items[index]);
+  const start = stored.some(differs) ? stored.findIndex(differs) : stored.length;
+  splice(node, start, stored.length - start, items.slice(start));
 }
 
 /** Such a value changes whenever the state does, and its copy must not follow. */

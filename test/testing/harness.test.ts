@@ -229,3 +229,35 @@ describe("testAgent", () => {
     expect(stdout).toContain("# pass 1");
   });
 });
+
+describe("what an instance keeps in its fields", () => {
+  it("can be a timer that a later turn waits for", async () => {
+    const agent = await start(
+      replying(async function () {
+        await this.cooldown;
+        this.cooldown = sleep(5000);
+        return "done";
+      }),
+    );
+    await agent.send("one");
+    expect((await agent.send("two")).status).toBe("waiting");
+    await agent.advance(5000);
+    expect(agent.lastTurn.status).toBe("completed");
+  });
+
+  it("can be a part of the state that it set up as it started", async () => {
+    class Lists extends BaseAgent {
+      onInit(ctx) {
+        this.items = ctx.state.items ??= [];
+      }
+      onMessage(_ctx, { text }) {
+        this.items.push(text);
+      }
+    }
+    const agent = await start(Lists);
+    for (const text of ["a", "b"]) await agent.send(text);
+    await agent.crash();
+    await agent.send("c");
+    expect(agent.state).toEqual({ items: ["a", "b", "c"] });
+  });
+});

@@ -67,7 +67,7 @@ export class Replay {
         return this.#openedState ? undefined : output;
       case "state.patch":
         if (this.#changes) return void this.#repeatChanges(output.patch);
-        this.requireCaughtUp(`changes the state by ${quote(JSON.stringify(output.patch))}`);
+        this.requireCaughtUp(`changes the state by ${describeChange(output.patch[0])}`);
         return output;
       default:
         return output;
@@ -82,9 +82,14 @@ export class Replay {
     const changes = this.#changes;
     if (changes && !sameOperations(changes.logged, changes.repeated)) {
       const [logged, repeated] = firstDifference(changes.logged, changes.repeated);
+      const isSamePlace = logged?.op === repeated?.op && logged?.path === repeated?.path;
       throw new ReplayDivergedError(
-        logged ? `changed the state by ${quote(logged)}` : "made no further change to the state",
-        repeated ? `changes it by ${quote(repeated)}` : now,
+        logged
+          ? `changed the state by ${describeChange(logged)}`
+          : "made no further change to the state",
+        repeated
+          ? `changes it by ${describeChange(repeated)}${isSamePlace ? " with another value" : ""}`
+          : now,
       );
     }
     this.#changes = undefined;
@@ -181,13 +186,18 @@ function sameOperations(a: PatchBuffer, b: PatchBuffer): boolean {
   return firstDifference(a, b).length === 0;
 }
 
-function firstDifference(a: PatchBuffer, b: PatchBuffer): (string | undefined)[] {
+function firstDifference(a: PatchBuffer, b: PatchBuffer): (PatchOperation | undefined)[] {
   const count = Math.max(a.operations.length, b.operations.length);
   for (let index = 0; index < count; index++) {
-    const pair = [a, b].map(({ operations }) => JSON.stringify(operations[index]));
-    if (pair[0] !== pair[1]) return pair;
+    const pair = [a.operations[index], b.operations[index]];
+    if (JSON.stringify(pair[0]) !== JSON.stringify(pair[1])) return pair;
   }
   return [];
+}
+
+/** Without the value, because clients see the error and the key may not be shared. */
+function describeChange(operation: PatchOperation | undefined): string {
+  return quote(`"${operation?.op} ${operation?.path}"`);
 }
 
 function quote(text: string): string {
