@@ -1,13 +1,13 @@
 /** Bundles an agent's folder, with the runtime, into one script. */
 import { realpath } from "node:fs/promises";
+import { isBuiltin } from "node:module";
 import path from "node:path";
-import { type Message, build } from "esbuild";
-import { type AgentBundle, BUNDLE_FILENAME } from "../protocol/manifest.js";
-import { isEsbuildFailure, toBuildError } from "./build-error.js";
-import { explainNodeImport, isOwnFile, ownPackage } from "./own-package.js";
+import type { BuildOptions } from "esbuild";
+import type { AgentBundle } from "../protocol/manifest.js";
+import { compile } from "./compile.js";
 import { readProject } from "./project.js";
 import { shownPath } from "./shown-path.js";
-import { OWN_SOURCE, renameSources } from "./stack.js";
+import { OWN_SOURCE } from "./stack.js";
 
 export interface BuiltAgent {
   bundle: AgentBundle;
@@ -18,66 +18,47 @@ export interface BuiltAgent {
 export async function buildAgent(givenFolder: string): Promise<BuiltAgent> {
   // esbuild reports real paths, and relative ones must start from the same place.
   const folder = await realpath(givenFolder).catch(() => path.resolve(givenFolder));
-  const { manifest, entry, inputs: projectInputs } = await readProject(folder);
+  const project = await readProject(folder);
   const contents = `
     import { registerHandlers } from "dormer/runtime";
-    import agent from ${JSON.stringify(path.resolve(folder, entry))};
+    import agent from ${JSON.stringify(project.entry)};
     registerHandlers(agent);`;
 
-  const { outputFiles, metafile } = await build({
-    absWorkingDir: folder,
+  const options: BuildOptions = {
     stdin: { contents, resolveDir: folder, sourcefile: OWN_SOURCE },
-    outfile: BUNDLE_FILENAME,
-    bundle: true,
-    write: false,
-    metafile: true,
     format: "iife",
     platform: "browser",
     conditions: ["worker"],
     // Older than decorators, so that both flavours are compiled away.
     target: "es2023",
     minifyWhitespace: true,
-    sourcemap: "external",
-    sourcesContent: false,
-    logLevel: "silent",
-    plugins: [ownPackage],
-  }).catch((error: unknown) => {
-    if (!isEsbuildFailure(error)) throw error;
-    throw toBuildError(
-      folder,
-      error.errors.map((message) => explain(message, folder, entry)),
-    );
-  });
-
-  const [map, script] = [".map", ".js"].map(
-    (end) => outputFiles.find((file) => file.path.endsWith(end))!.text,
+  };
+  const { code, sourceMap, inputs } = await compile(folder, options, (message) =>
+    message.location?.file === OWN_SOURCE
+      ? { ...message, text: entryProblem(project.entry, message.text), location: null }
+      : { ...message, text: withAdvice(message.text) },
   );
-  const inputs = [...projectInputs, ...Object.keys(metafile.inputs)]
-    .filter((input) => input !== OWN_SOURCE && !input.split("/").includes("node_modules"))
-    .map((input) => path.resolve(folder, input))
-    .filter((input) => !isOwnFile(input));
   return {
-    bundle: { manifest, code: script!, sourceMap: markOwnSources(map!, folder) },
-    inputs,
+    bundle: { manifest: project.manifest, code, sourceMap },
+    inputs: [...project.inputs, ...inputs],
   };
 }
 
-function explain(message: Message, folder: string, entry: string): Message {
-  if (message.location?.file !== OWN_SOURCE) {
-    return { ...message, text: explainNodeImport(message.text) };
+function entryProblem(entry: string, text: string): string {
+  return text.includes('"default"')
+    ? `${shownPath(entry)} has no default export. Export the agent's class that way.`
+    : `${shownPath(entry)}: ${text}`;
+}
+
+/** esbuild's own advice is about its options, which an agent's author cannot set. */
+function withAdvice(text: string): string {
+  if (text.startsWith("Top-level await")) {
+    return "An agent cannot await at the top level. Do that in onInit or an @OnStart method.";
   }
-  const text = `${shownPath(folder, entry)} has no default export. Export the agent's class that way.`;
-  return {
-    ...message,
-    text: message.text.includes('"default"') ? text : message.text,
-    location: null,
-  };
-}
-
-/** Hides where Dormer is installed, and lets stack traces leave its frames out. */
-function markOwnSources(sourceMap: string, folder: string): string {
-  return renameSources(sourceMap, (url) => {
-    const source = decodeURIComponent(url);
-    return isOwnFile(path.resolve(folder, source)) ? OWN_SOURCE : source;
-  });
+  const specifier = /^Could not resolve "(.+)"$/.exec(text)?.[1];
+  if (specifier === undefined) return text;
+  if (isBuiltin(specifier)) {
+    return `"${specifier}" is part of Node, and agents run with Web APIs only (fetch, crypto, URL…).`;
+  }
+  return /^[@\w]/.test(specifier) ? `${text}. Is it installed? Try: npm install` : text;
 }

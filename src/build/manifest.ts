@@ -1,5 +1,6 @@
 /** Checks an agent's config, and fills in its defaults. */
 import { z } from "zod";
+import { DURATION_ADVICE, parseDuration } from "../protocol/duration.js";
 import {
   DEFAULT_IDLE_TIMEOUT_MS,
   DEFAULT_LIMITS,
@@ -7,23 +8,7 @@ import {
 } from "../protocol/manifest.js";
 import { BuildError } from "./build-error.js";
 
-const UNIT_MS: Record<string, number> = { ms: 1, s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000 };
-const DURATION = /^(\d+(?:\.\d+)?)(ms|s|m|h|d)$/;
-const DURATION_ADVICE = 'must be milliseconds, or a duration such as "30s" or "5m"';
-
-const duration = z.union(
-  [
-    z.number().min(0),
-    z
-      .string()
-      .regex(DURATION, DURATION_ADVICE)
-      .transform((text) => {
-        const [, amount, unit] = DURATION.exec(text)!;
-        return Number(amount) * UNIT_MS[unit!]!;
-      }),
-  ],
-  DURATION_ADVICE,
-);
+const duration = z.unknown().transform(parseDuration).pipe(z.number(DURATION_ADVICE));
 
 const origin = z
   .string()

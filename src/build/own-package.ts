@@ -1,4 +1,3 @@
-import { isBuiltin } from "node:module";
 import path from "node:path";
 import { fileURLToPath } from "node:url";
 import type { Plugin } from "esbuild";
@@ -24,10 +23,3 @@ export const ownPackage: Plugin = {
     }));
   },
 };
-
-/** Replaces esbuild's advice, which is to build for Node, with advice that works here. */
-export function explainNodeImport(text: string): string {
-  const specifier = /^Could not resolve "(.+)"$/.exec(text)?.[1];
-  if (!specifier || !isBuiltin(specifier)) return text;
-  return `"${specifier}" is part of Node, and agents run with Web APIs only (fetch, crypto, URL…).`;
-}

@@ -4,22 +4,26 @@ import { readFile } from "node:fs/promises";
 import { createRequire } from "node:module";
 import path from "node:path";
 import { compileFunction } from "node:vm";
-import { build } from "esbuild";
+import { describeError } from "../protocol/errors.js";
 import { isRecord } from "../protocol/json.js";
-import type { AgentManifest } from "../protocol/manifest.js";
-import { BuildError, isEsbuildFailure, toBuildError } from "./build-error.js";
+import { type AgentManifest, BUNDLE_FILENAME } from "../protocol/manifest.js";
+import { BuildError } from "./build-error.js";
+import { compile } from "./compile.js";
 import { toManifest } from "./manifest.js";
-import { ownPackage } from "./own-package.js";
 import { shownPath } from "./shown-path.js";
+import { mapStack, withShownPaths } from "./stack.js";
 
 const CONFIG_FILES = ["dormer.config.ts", "dormer.config.js", "dormer.config.mjs"];
 const ENTRY_FILES = ["src/index.ts", "src/index.js"];
 
+/** The files that are found by their names alone. */
+export const AGENT_FILES = [...ENTRY_FILES, ...CONFIG_FILES];
+
+/** Its paths are absolute. */
 export interface Project {
   manifest: AgentManifest;
-  /** Relative to the folder. */
   entry: string;
-  /** The files that these come from, or would if they existed. Relative to the folder. */
+  /** The files that these come from, or would if they existed. */
   inputs: string[];
 }
 
@@ -52,8 +56,9 @@ export async function readProject(folder: string): Promise<Project> {
         'Put the agent there, or name its file as "entry" in dormer.config.ts.',
     );
   }
-  const wellKnown = ["package.json", "tsconfig.json", ...CONFIG_FILES, ...ENTRY_FILES];
-  return { manifest, entry, inputs: [...wellKnown, ...inputs] };
+  const inFolder = (file: string): string => path.resolve(folder, file);
+  const wellKnown = ["package.json", "tsconfig.json", ...AGENT_FILES].map(inFolder);
+  return { manifest, entry: inFolder(entry), inputs: [...wellKnown, ...inputs] };
 }
 
 async function readPackage(folder: string): Promise<{ id?: unknown; version?: unknown }> {
@@ -71,32 +76,27 @@ async function evaluateConfig(
   folder: string,
   file: string,
 ): Promise<{ config: Record<string, unknown>; inputs: string[] }> {
-  const { outputFiles, metafile } = await build({
-    absWorkingDir: folder,
+  const compiled = await compile(folder, {
     entryPoints: [file],
-    bundle: true,
-    write: false,
-    metafile: true,
     platform: "node",
     format: "cjs",
     target: "node20",
-    logLevel: "silent",
-    plugins: [ownPackage],
-  }).catch((error: unknown) => {
-    throw isEsbuildFailure(error) ? toBuildError(folder, error.errors) : error;
   });
 
   const module = { exports: {} as { default?: unknown } };
-  const filename = path.join(folder, file);
   try {
-    const run = compileFunction(outputFiles[0]!.text, ["module", "require"], { filename });
-    Reflect.apply(run, undefined, [module, createRequire(filename)]);
+    const run = compileFunction(compiled.code, ["module", "require"], {
+      filename: BUNDLE_FILENAME,
+    });
+    Reflect.apply(run, undefined, [module, createRequire(path.join(folder, file))]);
   } catch (error) {
-    throw new BuildError(`${shownPath(folder, file)} threw ${String(error)}`);
+    const thrown = describeError(error).stack ?? String(error);
+    const detail = mapStack(thrown, withShownPaths(compiled, folder));
+    throw new BuildError(`${shownPath(folder, file)} threw ${detail}`);
   }
   const config = module.exports.default;
   if (!isRecord(config)) {
     throw new BuildError(`${shownPath(folder, file)} needs: export default defineAgent({ … })`);
   }
-  return { config, inputs: Object.keys(metafile.inputs) };
+  return { config, inputs: compiled.inputs };
 }

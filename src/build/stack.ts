@@ -9,17 +9,19 @@ export const OWN_SOURCE = "<dormer>";
 const FRAME = /^\s+at /;
 const POSITION = new RegExp(`${BUNDLE_FILENAME.replaceAll(".", "\\.")}:(\\d+):(\\d+)`);
 
-const parsed = new WeakMap<AgentBundle, SourceMap>();
+type Mapped = Pick<AgentBundle, "sourceMap">;
+
+const parsed = new WeakMap<Mapped, SourceMap>();
 
 /** Frames outside the author's code are left out. */
-export function mapStack(text: string, bundle: AgentBundle): string {
+export function mapStack(text: string, bundle: Mapped): string {
   if (!text.includes("\n    at ")) return text;
   const lines = text.split("\n").map((line) => (FRAME.test(line) ? mapFrame(line, bundle) : line));
   return lines.filter((line) => line !== undefined).join("\n");
 }
 
 /** A bundle names files from its own folder. This names them from the current one. */
-export function withShownPaths(bundle: AgentBundle, folder: string): AgentBundle {
+export function withShownPaths<Bundle extends Mapped>(bundle: Bundle, folder: string): Bundle {
   const show = (source: string): string =>
     source === OWN_SOURCE ? source : shownPath(folder, source);
   return { ...bundle, sourceMap: bundle.sourceMap && renameSources(bundle.sourceMap, show) };
@@ -30,7 +32,7 @@ export function renameSources(sourceMap: string, rename: (source: string) => str
   return JSON.stringify({ ...map, sources: map.sources.map(rename) });
 }
 
-function mapFrame(frame: string, bundle: AgentBundle): string | undefined {
+function mapFrame(frame: string, bundle: Mapped): string | undefined {
   const position = POSITION.exec(frame);
   if (!position) return undefined;
   if (!bundle.sourceMap) return frame;

@@ -1,7 +1,9 @@
 #!/usr/bin/env node
 /** The `dormer` command. A file in commands/ declares one command, and loads its code when run. */
 import { Command } from "commander";
+import { chat } from "./commands/chat.js";
 import { dev } from "./commands/dev.js";
+import { init } from "./commands/init.js";
 import { commandLine, ownManifest } from "./installation.js";
 import { printLine } from "./terminal.js";
 
@@ -10,7 +12,7 @@ const program = new Command("dormer")
   .version(ownManifest.version)
   .showHelpAfterError(`Try: ${commandLine("--help")}`);
 
-for (const command of [dev]) {
+for (const command of [init, dev, chat]) {
   program.addCommand(command.showHelpAfterError(`Try: ${commandLine(command.name(), "--help")}`));
 }
 
@@ -26,3 +28,9 @@ try {
   printLine(process.stderr, `error: ${(error as Error).message}`, "red");
   process.exitCode = 1;
 }
+
+// A command may leave a retry or a read of standard input behind. Only its output is waited for.
+await Promise.all(
+  [process.stdout, process.stderr].map((stream) => new Promise((done) => stream.write("", done))),
+);
+process.exit();

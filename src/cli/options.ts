@@ -1,7 +1,7 @@
 /** Options that several commands share. */
 import { InvalidArgumentError, Option } from "commander";
+import { DEFAULT_PORT } from "../protocol/defaults.js";
 
-const DEFAULT_PORT = 5135;
 const DEFAULT_URL = `http://127.0.0.1:${DEFAULT_PORT}`;
 
 export function portOption(): Option {
@@ -15,6 +15,20 @@ export function portOption(): Option {
 
 export function dataOption(): Option {
   return new Option("--data <folder>", "where conversations are stored").default(".dormer");
+}
+
+export function urlOption(): Option {
+  return new Option("--url <url>", "the server")
+    .env("DORMER_URL")
+    .default(DEFAULT_URL)
+    .argParser((text) => {
+      if (/^https?:\/\//i.test(text) && URL.canParse(text)) return text;
+      throw new InvalidArgumentError(`Give a whole URL, such as ${DEFAULT_URL}.`);
+    });
+}
+
+export function keyOption(): Option {
+  return new Option("--key <key>", "a key or token, if the server needs one").env("DORMER_KEY");
 }
 
 /** What a suggested command needs, if anything, to reach this server. */

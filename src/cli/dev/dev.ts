@@ -2,7 +2,7 @@
 import { mkdir, writeFile } from "node:fs/promises";
 import path from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { BuildError } from "../../build/build-error.js";
+import { AgentLoadError } from "../../build/build-error.js";
 import { requireAgentFolder } from "../../build/project.js";
 import { type DormerServer, startServer } from "../../server/index.js";
 import { commandLine } from "../installation.js";
@@ -58,10 +58,8 @@ async function start(agents: DevAgent[], options: DevOptions): Promise<DormerSer
     const bundles = agents.flatMap((agent) => agent.bundle ?? []);
     return await startServer({ ...options, agents: bundles, onLog: printLog });
   } catch (error) {
-    if (!(error instanceof BuildError)) throw error;
-    const broken = agents.find(({ id }) => error.message.startsWith(`Agent "${id}" `));
-    if (!broken) throw error;
-    broken.withdraw(error);
+    if (!(error instanceof AgentLoadError)) throw error;
+    agents.find(({ id }) => id === error.agentId)!.withdraw(error);
     return start(agents, options);
   }
 }

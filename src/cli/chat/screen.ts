@@ -1,0 +1,131 @@
+/** Shows a conversation. What the agent sends goes to standard output, and all else to standard error. */
+import type { AgentEvent, ConversationMessage, Role } from "../../node-client/index.js";
+import { type Style, printLine, styled } from "../terminal.js";
+
+export const USER_LABEL = "you> ";
+const HISTORY_MESSAGES = 20;
+
+const { stdout, stderr } = process;
+
+interface OpenMessage {
+  role: Role;
+  /** If so, its finished text repeats what is already on show. */
+  wasStreamed: boolean;
+}
+
+export class Screen {
+  readonly #open = new Map<string, OpenMessage>();
+  /** The message that the cursor is in, if it is in one. */
+  #current: string | undefined;
+  #isMidLine = false;
+  #typed: string | undefined;
+
+  constructor(
+    private readonly agentId: string,
+    private readonly json: boolean,
+  ) {}
+
+  showHistory(messages: readonly ConversationMessage[]): void {
+    if (this.json) return;
+    for (const { id, role, text, status } of messages.slice(-HISTORY_MESSAGES)) {
+      if (status === "streaming") {
+        this.#open.set(id, { role, wasStreamed: true });
+        this.#write(id, text);
+      } else {
+        this.endLine();
+        const ending = status === "complete" ? "" : ` (${status})`;
+        stderr.write(this.#label(stderr, role));
+        printLine(stderr, text + ending);
+      }
+    }
+  }
+
+  /** The user typed this, so it need not be shown again when it enters the transcript. */
+  skipEcho(text: string): void {
+    this.#typed = text;
+  }
+
+  showEvent(event: AgentEvent): void {
+    if (this.json) return printLine(stdout, JSON.stringify(event));
+    switch (event.type) {
+      case "MESSAGE_STARTED":
+        this.#open.set(event.messageId, { role: event.role, wasStreamed: false });
+        return;
+      case "TEXT_DELTA":
+        return this.#showDelta(event.messageId, event.text);
+      case "CONTENT_ADDED":
+        if (event.content.$type === "text") this.#showWhole(event.messageId, event.content.text);
+        return;
+      case "MESSAGE_COMPLETED":
+        this.#open.delete(event.messageId);
+        if (this.#current === event.messageId) this.endLine();
+        return;
+      case "BRANCH_RUN_COMPLETED":
+        if (event.cancelled) this.note("Stopped.");
+        else if (event.errorType) this.error(`${event.errorType}: ${event.errorMessage}`);
+        return;
+      case "AGENT_REQUEST_EXPIRED":
+        return this.note("The question has expired.");
+      default:
+        if (!("payload" in event)) return;
+        this.endLine();
+        printLine(stdout, `[${event.type}] ${JSON.stringify(event.payload)}`, "dim");
+    }
+  }
+
+  note(text: string): void {
+    this.#aside(text, "dim");
+  }
+
+  error(text: string): void {
+    this.#aside(text, "red");
+  }
+
+  ask(text: string): void {
+    this.endLine();
+    this.#aside(text, "yellow");
+  }
+
+  endLine(): void {
+    if (this.#isMidLine) stdout.write("\n");
+    this.#isMidLine = false;
+    this.#current = undefined;
+  }
+
+  /** A reply that goes to a file or a pipe is not broken by what goes elsewhere. */
+  #aside(text: string, style: Style): void {
+    if (stdout.isTTY) this.endLine();
+    printLine(stderr, text, style);
+  }
+
+  #showDelta(messageId: string, text: string): void {
+    const message = this.#open.get(messageId);
+    if (!message) return;
+    message.wasStreamed = true;
+    this.#write(messageId, text);
+  }
+
+  #showWhole(messageId: string, text: string): void {
+    const message = this.#open.get(messageId);
+    if (!message || message.wasStreamed) return;
+    const isFromUser = message.role === "user";
+    if (isFromUser && text === this.#typed) this.#typed = undefined;
+    else if (!isFromUser || stdout.isTTY) this.#write(messageId, text);
+  }
+
+  #write(messageId: string, text: string): void {
+    if (text === "") return;
+    if (this.#current !== messageId) {
+      this.endLine();
+      this.#current = messageId;
+      if (stdout.isTTY) stdout.write(this.#label(stdout, this.#open.get(messageId)!.role));
+    }
+    stdout.write(styled(stdout, text));
+    this.#isMidLine = !text.endsWith("\n");
+  }
+
+  #label(stream: NodeJS.WriteStream, role: Role): string {
+    if (role === "user") return styled(stream, USER_LABEL, "bold");
+    return styled(stream, `${role === "assistant" ? this.agentId : role}> `, "cyan");
+  }
+}
