@@ -33,6 +33,25 @@ export interface BranchSummary {
   pinnedBundle: string | null;
 }
 
+/** Where a fork's inherited log ends. The records before `at` are read from the source. */
+export interface ForkPoint {
+  sourceId: string;
+  at: LogPoint;
+  /** The last inherited message, unless there is none. */
+  messageId?: string;
+  messageCount: number;
+  turnCount: number;
+}
+
+/** Kept as JSON, and never looked into by the store. */
+export interface BranchDetails {
+  name?: string;
+  description?: string;
+  tags?: string[];
+  metadata?: Metadata;
+  fork?: ForkPoint;
+}
+
 export interface BranchRow extends BranchSummary {
   /** Names the log. Unique in the store, and never used again after a delete. */
   key: string;
@@ -40,6 +59,41 @@ export interface BranchRow extends BranchSummary {
   id: string;
   createdAt: number;
   head: LogPoint;
+  details: BranchDetails;
+}
+
+export type Page = [number: number, bytes: Uint8Array];
+
+/**
+ * Versions of a cubby's pages, as of a position in a log. Earlier versions are kept, and several
+ * checkpoints may add pages at one position.
+ */
+export interface Checkpoint {
+  cubby: string;
+  position: number;
+  pages: Page[];
+}
+
+/** A cubby that several conversations use. It has no history, only its latest pages. */
+export interface SharedCubbyWrite {
+  name: string;
+  /** For a cubby that is deleted with its user. */
+  userId?: string;
+  /** The `state` that must be current, or undefined for a new cubby. */
+  expected: string | undefined;
+  state: string;
+  pages: Page[];
+  /**
+   * Remembers the call that made this write. The branch's other receipts for this cubby are dropped,
+   * except for those whose `scope` is this one's or is in `keepScopes`.
+   */
+  receipt?: {
+    branchKey: string;
+    scope: string;
+    call: string;
+    result: string;
+    keepScopes: string[];
+  };
 }
 
 export interface SessionQuery {
@@ -73,11 +127,16 @@ export interface Append {
   start: LogPoint;
   records: string[];
   summary: BranchSummary;
-  /** Lines of JSON for the branch's journal; with `reset`, they replace it. */
-  journal?: { reset: boolean; lines: string[] };
+  /** Cuts the branch's journal to its first `keep` lines, if given, then adds these lines of JSON. */
+  journal?: { keep?: number; lines: string[] };
   /** Names to remember for `findMark`, each with its value. A later value replaces an earlier. */
   marks?: [name: string, value: string][];
   snapshot?: Snapshot;
+  checkpoints?: Checkpoint[];
+  /** Bytes that belong to this branch, by an id of its own. Storing an id again changes nothing. */
+  blobs?: [id: string, bytes: Uint8Array][];
+  /** Applied after `blobs`. */
+  removedBlobs?: string[];
   openedReviews?: ReviewRequest[];
   closedReviews?: string[];
   /** Standing answers to permission requests, by tool name. They hold for the whole session. */
@@ -108,6 +167,33 @@ export interface Store {
   deleteSession(id: string): Promise<boolean>;
   listGrants(sessionId: string): Promise<[name: string, allowed: boolean][]>;
 
+  /**
+   * Small named texts, in order of name. They are the whole server's or, with `sessionId`, deleted
+   * with that session.
+   */
+  listValues(scope: {
+    sessionId?: string;
+    prefix?: string;
+  }): Promise<[name: string, value: string][]>;
+  /**
+   * Stores what `change` makes of the current text; undefined is no text. If it throws, the call
+   * rejects. Resolves `false` if there is no such session.
+   */
+  updateValue(
+    scope: { sessionId?: string; name: string },
+    change: (value: string | undefined) => string | undefined,
+  ): Promise<boolean>;
+
+  /** Its log is empty, and starts at `head`. Resolves `false` if the id is taken or the session gone. */
+  createBranch(branch: BranchRow): Promise<boolean>;
+  /** Stores what `change` makes of the details. If it throws, the call rejects. */
+  updateBranch(
+    sessionId: string,
+    branchId: string,
+    change: (details: BranchDetails) => BranchDetails,
+  ): Promise<boolean>;
+  /** Removes them in one transaction, with all that they hold, and ends their claims. */
+  deleteBranches(keys: string[]): Promise<void>;
   getBranch(sessionId: string, branchId: string): Promise<BranchRow | undefined>;
   /** Oldest first. */
   listBranches(sessionId: string): Promise<BranchRow[]>;
@@ -122,14 +208,15 @@ export interface Store {
   release(key: string, epoch: number): void;
   /**
    * Resolves with the keys of the appends that were refused, for a stale epoch, a `start` that is
-   * not the head, or a record or journal line that is empty or holds a line feed; the others are
-   * stored. After a rejection, all or none of them are.
+   * not the head, a `keep` that is not a count, or a record or journal line that is empty or holds
+   * a line feed; the others are stored. After a rejection, all or none of them are.
    */
   commit(appends: Append[]): Promise<string[]>;
 
   /**
    * Consecutive segments, oldest first, of about `READ_BYTES` in all. They may begin early, but
    * leave out no record after `position`. The result is empty only if there is no such record.
+   * Like every read, it gives only what this branch holds, and nothing that a fork inherits.
    */
   readFrom(key: string, position: number): Promise<Segment[]>;
   /** The same, going back: the last segment holds the record just before `position`. */
@@ -139,6 +226,23 @@ export interface Store {
   /** The latest snapshot taken at or before `position`. */
   readSnapshot(key: string, position: number): Promise<Snapshot | undefined>;
   findMark(key: string, name: string): Promise<string | undefined>;
+
+  readBlob(key: string, id: string): Promise<Uint8Array | undefined>;
+  /** The latest version, at or before `position`, of the next `limit` pages after page `after`. */
+  readPages(
+    key: string,
+    cubby: string,
+    position: number,
+    after: number,
+    limit: number,
+  ): Promise<Page[]>;
+
+  /** Its `state`, if it has been written. */
+  getSharedCubby(name: string): Promise<string | undefined>;
+  readSharedPages(name: string, after: number, limit: number): Promise<Page[]>;
+  /** Resolves `false`, and changes nothing, if `expected` is not the current state. */
+  writeSharedCubby(write: SharedCubbyWrite): Promise<boolean>;
+  findReceipt(name: string, branchKey: string, call: string): Promise<string | undefined>;
 
   /** Open reviews, oldest first. */
   listReviews(query: { role?: string; offset: number; limit: number }): Promise<ReviewRequest[]>;

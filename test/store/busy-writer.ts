@@ -18,7 +18,7 @@ for (let round = head.position; ; round++) {
   const appends = writers.map((writer, n) =>
     writer.next([event(`${ids[n]} ${round}`)], {
       summary: { ...IDLE, messageCount: round + 1 },
-      journal: { reset: round % 10 === 0, lines: [note(round)] },
+      journal: { keep: round % 10 === 0 ? 0 : undefined, lines: [note(round)] },
       marks: [[`input ${round}`, ids[n]]],
     }),
   );

@@ -57,6 +57,7 @@ export function describeStore(name: string, open: () => Promise<Store>) {
           createdAt: 1.8e12,
           lastActivity: 1.8e12,
           head: { position: 0, sequence: 0 },
+          details: {},
         };
         expect(await store.getBranch("a", "main")).toEqual(main);
         expect(await store.listBranches("a")).toEqual([main]);
@@ -130,7 +131,7 @@ export function describeStore(name: string, open: () => Promise<Store>) {
         const [gone, kept] = [await newWriter(store, "a"), await newWriter(store, "b")];
         const everything = (id) => ({
           ...summary({ wakeAt: 0 }),
-          journal: { reset: false, lines: [note(id)] },
+          journal: { lines: [note(id)] },
           marks: [["input", id]],
           snapshot: { at: { position: 1, sequence: 1 }, body: note(id) },
           openedReviews: [review(id)],
@@ -286,12 +287,12 @@ export function describeStore(name: string, open: () => Promise<Store>) {
         const latest = { lastActivity: 2000, messageCount: 2, wakeAt: 0, pinnedBundle: "hash" };
         const snapshot = { at: { position: 2, sequence: 1 }, body: note("é".repeat(2 ** 20)) };
         await writer.write([event(1)], {
-          journal: { reset: false, lines: [note("dropped")] },
+          journal: { lines: [note("dropped")] },
           snapshot: { at: { position: 1, sequence: 1 }, body: "{}" },
         });
-        await writer.write([note(2)], { journal: { reset: true, lines: [note(1)] }, snapshot });
+        await writer.write([note(2)], { journal: { keep: 0, lines: [note(1)] }, snapshot });
         await writer.write([], {
-          journal: { reset: false, lines: [note(2), note(3)] },
+          journal: { lines: [note(2), note(3)] },
           summary: latest,
         });
         expect(await store.claim("a", "main")).toMatchObject({
@@ -333,7 +334,7 @@ export function describeStore(name: string, open: () => Promise<Store>) {
 
       it("refuses text that is not one line", async () => {
         const valid = (await newWriter(store, "a")).next([]);
-        const journal = { reset: false, lines: ["[\n]"] };
+        const journal = { lines: ["[\n]"] };
         for (const fields of [{ records: ["{\n}"] }, { records: [""] }, { journal }]) {
           expect(await store.commit([{ ...valid, ...fields }])).toEqual([valid.key]);
         }

@@ -38,7 +38,10 @@ const append = fc.record({
     wakeAt: fc.option(time, { freq: 2 }),
     pinnedBundle: fc.option(fc.constantFrom(...BUNDLES), { freq: 2 }),
   }),
-  journal: fc.option(fc.record({ reset: fc.boolean(), lines }), { nil: undefined }),
+  journal: fc.option(
+    fc.record({ keep: fc.option(fc.nat(5), { nil: undefined, freq: 2 }), lines }),
+    { nil: undefined },
+  ),
   marks: fc.array(fc.tuple(fc.constantFrom(...MARKS), text), { maxLength: 2 }),
   snapshotBody: fc.option(text.map(note), { freq: 2 }),
 });
@@ -153,7 +156,7 @@ function applyAppend(model, { records, summary, journal, marks, snapshotBody }) 
   model.log.push(...records);
   model.summary = summary;
   model.row.lastActivity = Math.max(model.row.lastActivity, summary.lastActivity);
-  if (journal) model.journal = [...(journal.reset ? [] : model.journal), ...journal.lines];
+  if (journal) model.journal = [...model.journal.slice(0, journal.keep), ...journal.lines];
   for (const [name, value] of marks) model.marks.set(name, value);
   const snapshot = snapshotBody ? { at: pointAt(model.log), body: snapshotBody } : undefined;
   model.snapshot = snapshot ?? model.snapshot;

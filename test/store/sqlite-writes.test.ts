@@ -108,12 +108,12 @@ describe("the tail", () => {
     }
   });
 
-  it("is folded on closing, without the journal lines that were reset", async () => {
+  it("is folded on closing, without the journal lines that were cut", async () => {
     const path = join(temporaryFolder(), "dormer.db");
     const first = openParts(path);
     const writer = await newWriter(first.store, "a");
-    await writer.write([event("hello")], { journal: { reset: false, lines: [note("step")] } });
-    await writer.write([], { journal: { reset: true, lines: [] } });
+    await writer.write([event("hello")], { journal: { lines: [note("step")] } });
+    await writer.write([], { journal: { keep: 0, lines: [] } });
     await first.store.close();
 
     const { store, database } = openParts(path);
@@ -174,7 +174,7 @@ it("answers every query from an index, without sorting stored rows", async () =>
   const { store, database } = openParts(":memory:", FOLD_AT_ONCE);
   const spies = (["run", "get", "all"] as const).map((method) => vi.spyOn(database, method));
   const writer = await newWriter(store, "a");
-  await writer.write([event(1)], { journal: { reset: true, lines: [] }, closedReviews: ["r"] });
+  await writer.write([event(1)], { journal: { keep: 0, lines: [] }, closedReviews: ["r"] });
   await writer.write([event(2)]);
   await writer.write([]);
   for (const sortBy of ["createdAt", "lastActivity"]) {

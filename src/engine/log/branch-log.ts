@@ -195,10 +195,10 @@ export class BranchLog implements Committable {
     const { journal } = this;
     const stored = this.#storedJournal;
     this.#storedJournal = journal;
-    if (!journal) return stored && { reset: true, lines: [] };
+    if (!journal) return stored && { keep: 0, lines: [] };
     const reset = stored !== undefined && stored !== journal && !journal.wasLoaded;
     const lines = journal.takeUnwritten();
-    return reset || lines.length > 0 ? { reset, lines } : undefined;
+    return reset || lines.length > 0 ? { keep: reset ? 0 : undefined, lines } : undefined;
   }
 
   #advance(bytes: number, isEvent: boolean): void {

@@ -1,6 +1,8 @@
 /** Decides which appends of a commit are accepted, and sends each part to where it is kept. */
 import type { Append, LogPoint } from "../store.js";
+import { putBlob, removeBlob } from "./blobs.js";
 import type { Branch } from "./branches.js";
+import { putCheckpoint } from "./checkpoints.js";
 import type { AfterCommit } from "./group-commit.js";
 import { closeReview, openReview } from "./reviews.js";
 import { putSnapshot } from "./snapshots.js";
@@ -35,7 +37,11 @@ export function writeAppends(
 
 function fits({ start, records, journal }: Append, head: LogPoint): boolean {
   if (start.position !== head.position || start.sequence !== head.sequence) return false;
-  return records.every(isOneLine) && (!journal || journal.lines.every(isOneLine));
+  return records.every(isOneLine) && (!journal || isJournalChange(journal));
+}
+
+function isJournalChange({ keep = 0, lines }: NonNullable<Append["journal"]>): boolean {
+  return Number.isInteger(keep) && keep >= 0 && lines.every(isOneLine);
 }
 
 /** Anything else would be read back as another number of lines, and shift the whole log. */
@@ -50,14 +56,17 @@ function toTailEntry(branch: Branch, append: Append): TailEntry {
     head: pointAfter(append.start, append.records),
     summary: { lastActivity, messageCount, wakeAt, pinnedBundle },
     records: append.records.join("\n"),
-    journal: append.journal?.lines.join("\n") ?? "",
-    resetsJournal: append.journal?.reset ?? false,
+    keep: append.journal?.keep ?? null,
+    journal: append.journal?.lines ?? [],
     marks: append.marks ?? [],
   };
 }
 
 function writeRareParts({ database, sessions }: Tables, branch: Branch, append: Append): void {
   if (append.snapshot) putSnapshot(database, branch.ref, append.snapshot);
+  append.checkpoints?.forEach((checkpoint) => putCheckpoint(database, branch.ref, checkpoint));
+  append.blobs?.forEach(([id, bytes]) => putBlob(database, branch.ref, id, bytes));
+  append.removedBlobs?.forEach((id) => removeBlob(database, branch.ref, id));
   append.openedReviews?.forEach((review) => openReview(database, branch.ref, review));
   append.closedReviews?.forEach((requestId) => closeReview(database, requestId));
   append.grants?.forEach(([name, allowed]) => sessions.putGrant(branch.sessionRef, name, allowed));

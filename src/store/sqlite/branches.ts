@@ -3,8 +3,9 @@
  * in memory, and that copy outranks its row. Epochs are never stored: the folder lock leaves this
  * process as the only writer.
  */
-import type { BranchRow, BranchSummary, LogPoint } from "../store.js";
-import { quote, unquote, type Database } from "./driver.js";
+import type { BranchDetails, BranchRow, BranchSummary, LogPoint, SessionRow } from "../store.js";
+import { quote, unquote, type Database, type SqlValue } from "./driver.js";
+import type { AfterCommit } from "./group-commit.js";
 import { orderedPage } from "./ordered-page.js";
 import type { Unfolded } from "./unfolded.js";
 
@@ -15,8 +16,13 @@ export interface Branch {
   readonly sessionRef: number;
   readonly sessionId: string;
   readonly createdAt: number;
+  /** Where its own records begin. */
+  readonly firstPosition: number;
   head: LogPoint;
   summary: BranchSummary;
+  journalLength: number;
+  /** As JSON. */
+  details: string;
   /** The last tail row that held an append to this branch. */
   tailRow: number;
   /** The `wakeAt` in its row. */
@@ -36,9 +42,12 @@ interface StoredBranch {
   message_count: number;
   wake_at: number | null;
   pinned_bundle: string | null;
+  first_position: number;
   position: number;
   sequence: number;
+  journal_length: number;
   tail_row: number;
+  details: string;
 }
 
 const SELECT = `SELECT branches.*, sessions.id AS session_id
@@ -46,7 +55,22 @@ const SELECT = `SELECT branches.*, sessions.id AS session_id
 
 export function toBranchRow(branch: Branch): BranchRow {
   const { key, sessionId, id, createdAt, head, summary } = branch;
-  return { key, sessionId, id, createdAt, head: { ...head }, ...summary };
+  const details = JSON.parse(branch.details) as BranchDetails;
+  return { key, sessionId, id, createdAt, head: { ...head }, details, ...summary };
+}
+
+export function mainBranchRow(session: SessionRow, names: { key: string; id: string }): BranchRow {
+  return {
+    ...names,
+    sessionId: session.id,
+    createdAt: session.createdAt,
+    lastActivity: session.createdAt,
+    messageCount: 0,
+    wakeAt: null,
+    pinnedBundle: null,
+    head: { position: 0, sequence: 0 },
+    details: {},
+  };
 }
 
 export class Branches {
@@ -58,15 +82,41 @@ export class Branches {
     this.#database = database;
   }
 
-  create(sessionRef: number, names: { key: string; id: string }, time: number): void {
-    this.#database.run(
-      "INSERT INTO branches (key, session, id, created_at, last_activity) VALUES (?, ?, ?, ?, ?)",
-      quote(names.key),
+  /** Returns `false` if the session already has a branch with this id. */
+  create(sessionRef: number, row: BranchRow): boolean {
+    const { changes } = this.#database.run(
+      `INSERT INTO branches (key, session, id, created_at, last_activity, message_count, wake_at,
+         pinned_bundle, first_position, position, sequence, details)
+       VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (session, id) DO NOTHING`,
+      quote(row.key),
       sessionRef,
-      quote(names.id),
-      time,
-      time,
+      quote(row.id),
+      row.createdAt,
+      ...summaryValues(row),
+      row.head.position,
+      row.head.position,
+      row.head.sequence,
+      JSON.stringify(row.details),
     );
+    return changes > 0;
+  }
+
+  updateDetails(
+    branch: Branch,
+    change: (details: BranchDetails) => BranchDetails,
+    afterCommit: AfterCommit,
+  ): void {
+    // From the row, since memory does not yet show an earlier update in this transaction.
+    const sql = "SELECT details FROM branches WHERE ref = ?";
+    const stored = this.#database.get<{ details: string }>(sql, branch.ref)!;
+    const details = JSON.stringify(change(JSON.parse(stored.details) as BranchDetails));
+    this.#database.run("UPDATE branches SET details = ? WHERE ref = ?", details, branch.ref);
+    afterCommit(() => (branch.details = details));
+  }
+
+  /** Foreign keys take everything in the other tables with it. */
+  delete({ ref }: Branch): void {
+    this.#database.run("DELETE FROM branches WHERE ref = ?", ref);
   }
 
   byId(sessionId: string, id: string): Branch | undefined {
@@ -129,16 +179,14 @@ export class Branches {
   }
 
   /** Brings the branch's row up to date. */
-  save({ ref, head, summary, tailRow }: Branch): void {
+  save({ ref, head, summary, journalLength, tailRow }: Branch): void {
     this.#database.run(
       `UPDATE branches SET last_activity = ?, message_count = ?, wake_at = ?, pinned_bundle = ?,
-         position = ?, sequence = ?, tail_row = ? WHERE ref = ?`,
-      summary.lastActivity,
-      summary.messageCount,
-      summary.wakeAt,
-      summary.pinnedBundle === null ? null : quote(summary.pinnedBundle),
+         position = ?, sequence = ?, journal_length = ?, tail_row = ? WHERE ref = ?`,
+      ...summaryValues(summary),
       head.position,
       head.sequence,
+      journalLength,
       tailRow,
       ref,
     );
@@ -150,6 +198,11 @@ export class Branches {
   }
 }
 
+function summaryValues(summary: BranchSummary): SqlValue[] {
+  const { lastActivity, messageCount, wakeAt, pinnedBundle } = summary;
+  return [lastActivity, messageCount, wakeAt, pinnedBundle === null ? null : quote(pinnedBundle)];
+}
+
 function toBranch(stored: StoredBranch): Branch {
   return {
     ref: stored.ref,
@@ -158,6 +211,7 @@ function toBranch(stored: StoredBranch): Branch {
     sessionRef: stored.session,
     sessionId: unquote(stored.session_id),
     createdAt: stored.created_at,
+    firstPosition: stored.first_position,
     head: { position: stored.position, sequence: stored.sequence },
     summary: {
       lastActivity: stored.last_activity,
@@ -165,6 +219,8 @@ function toBranch(stored: StoredBranch): Branch {
       wakeAt: stored.wake_at,
       pinnedBundle: stored.pinned_bundle === null ? null : unquote(stored.pinned_bundle),
     },
+    journalLength: stored.journal_length,
+    details: stored.details,
     tailRow: stored.tail_row,
     foldedWakeAt: stored.wake_at,
     epoch: undefined,

@@ -36,6 +36,14 @@ CREATE TABLE grants (
   PRIMARY KEY (session, name)
 ) STRICT, WITHOUT ROWID;
 
+-- Without a session, a value is the server's.
+CREATE TABLE named_values (
+  session INTEGER REFERENCES sessions ON DELETE CASCADE,
+  name TEXT NOT NULL,
+  value TEXT NOT NULL,
+  UNIQUE (session, name)
+) STRICT;
+
 CREATE TABLE branches (
   ref INTEGER PRIMARY KEY AUTOINCREMENT,
   key TEXT NOT NULL UNIQUE,
@@ -43,13 +51,16 @@ CREATE TABLE branches (
   id TEXT NOT NULL,
   created_at REAL NOT NULL,
   last_activity REAL NOT NULL,
-  message_count INTEGER NOT NULL DEFAULT 0,
+  message_count INTEGER NOT NULL,
   wake_at REAL,
   pinned_bundle TEXT,
-  position INTEGER NOT NULL DEFAULT 0,
-  sequence INTEGER NOT NULL DEFAULT 0,
+  first_position INTEGER NOT NULL,
+  position INTEGER NOT NULL,
+  sequence INTEGER NOT NULL,
+  journal_length INTEGER NOT NULL DEFAULT 0,
   -- The last tail row whose append to this branch has been folded.
   tail_row INTEGER NOT NULL DEFAULT 0,
+  details TEXT NOT NULL,
   UNIQUE (session, id)
 ) STRICT;
 CREATE INDEX branches_by_wake ON branches (wake_at) WHERE wake_at IS NOT NULL;
@@ -75,11 +86,12 @@ CREATE TABLE marks (
 ) STRICT, WITHOUT ROWID;
 
 CREATE TABLE journals (
-  ref INTEGER PRIMARY KEY,
   branch INTEGER NOT NULL REFERENCES branches ON DELETE CASCADE,
-  lines BLOB NOT NULL
+  start INTEGER NOT NULL,
+  line_count INTEGER NOT NULL,
+  lines BLOB NOT NULL,
+  UNIQUE (branch, start)
 ) STRICT;
-CREATE INDEX journals_by_branch ON journals (branch);
 
 CREATE TABLE snapshots (
   branch INTEGER NOT NULL REFERENCES branches ON DELETE CASCADE,
@@ -88,6 +100,47 @@ CREATE TABLE snapshots (
   body BLOB NOT NULL,
   UNIQUE (branch, position)
 ) STRICT;
+
+CREATE TABLE page_versions (
+  ref INTEGER PRIMARY KEY,
+  branch INTEGER NOT NULL REFERENCES branches ON DELETE CASCADE,
+  cubby TEXT NOT NULL,
+  page INTEGER NOT NULL,
+  position INTEGER NOT NULL,
+  deflated BLOB NOT NULL,
+  UNIQUE (branch, cubby, page, position)
+) STRICT;
+
+CREATE TABLE blobs (
+  branch INTEGER NOT NULL REFERENCES branches ON DELETE CASCADE,
+  id TEXT NOT NULL,
+  bytes BLOB NOT NULL,
+  UNIQUE (branch, id)
+) STRICT;
+
+CREATE TABLE shared_cubbies (
+  ref INTEGER PRIMARY KEY,
+  name TEXT NOT NULL UNIQUE,
+  user_id TEXT,
+  state TEXT NOT NULL
+) STRICT;
+
+CREATE TABLE shared_pages (
+  cubby INTEGER NOT NULL REFERENCES shared_cubbies ON DELETE CASCADE,
+  page INTEGER NOT NULL,
+  deflated BLOB NOT NULL,
+  UNIQUE (cubby, page)
+) STRICT;
+
+CREATE TABLE receipts (
+  branch INTEGER NOT NULL REFERENCES branches ON DELETE CASCADE,
+  cubby INTEGER NOT NULL REFERENCES shared_cubbies ON DELETE CASCADE,
+  call TEXT NOT NULL,
+  scope TEXT NOT NULL,
+  result TEXT NOT NULL,
+  UNIQUE (branch, cubby, call)
+) STRICT;
+CREATE INDEX receipts_by_scope ON receipts (branch, cubby, scope);
 
 CREATE TABLE reviews (
   ref INTEGER PRIMARY KEY,

@@ -27,7 +27,8 @@ export class Segments {
   }
 
   readFrom(branch: Branch, position: number): Segment[] {
-    return this.#read(branch, position, ({ start, records }) => start.position + records.length);
+    const first = Math.max(position, branch.firstPosition);
+    return this.#read(branch, first, ({ start, records }) => start.position + records.length);
   }
 
   readBefore(branch: Branch, position: number): Segment[] {
@@ -48,10 +49,10 @@ export class Segments {
     return start && { ...start };
   }
 
-  fold(branchRef: number, segments: UnfoldedSegment[]): void {
+  fold({ ref: branchRef, firstPosition }: Branch, segments: UnfoldedSegment[]): void {
     for (const { start, texts, size } of segments) {
       const text = texts.join("\n");
-      const mayMerge = size < MERGE_BYTES && start.position > 0;
+      const mayMerge = size < MERGE_BYTES && start.position > firstPosition;
       const previous = mayMerge ? this.#findFolded(branchRef, start.position - 1) : undefined;
       if (previous && previous.size + size <= MERGE_BYTES) {
         this.#write(branchRef, previous.start, `${previous.text()}\n${text}`);
@@ -65,7 +66,7 @@ export class Segments {
   #read(branch: Branch, first: number, next: (segment: Segment) => number): Segment[] {
     const segments: Segment[] = [];
     let size = 0;
-    for (let index = first; index >= 0 && index < branch.head.position;) {
+    for (let index = first; index >= branch.firstPosition && index < branch.head.position;) {
       const found = findUnfolded(branch, index) ?? this.#findFolded(branch.ref, index);
       size += found.size;
       if (size > READ_BYTES && segments.length > 0) break;

@@ -52,6 +52,10 @@ export class Sessions {
     return stored && this.#toRow(stored);
   }
 
+  refOf(id: string): number | undefined {
+    return this.#find(id)?.ref;
+  }
+
   search(query: SessionQuery): SessionRow[] {
     const terms = termsOf(query);
     const newer =
@@ -77,10 +81,7 @@ export class Sessions {
       stored.ref,
     );
     this.#terms.replace(stored.ref, session);
-    afterCommit(() => {
-      const recent = this.#recent.get(stored.ref);
-      if (recent) recent.terms = undefined;
-    });
+    afterCommit(() => this.#noteRowChanged(stored.ref));
     return session;
   }
 
@@ -102,14 +103,15 @@ export class Sessions {
   foldActivity(ref: number, afterCommit: AfterCommit): void {
     const recent = this.#recent.get(ref);
     if (!recent) return;
-    const { changes } = this.#database.run(
-      "UPDATE sessions SET last_activity = ? WHERE ref = ? AND last_activity < ?",
-      recent.time,
-      ref,
-      recent.time,
-    );
-    if (changes > 0) this.#terms.setActivity(ref, recent.time);
+    this.saveActivity(ref, recent.time, afterCommit);
     afterCommit(() => this.#recent.delete(ref));
+  }
+
+  saveActivity(ref: number, time: number, afterCommit: AfterCommit): void {
+    const sql = "UPDATE sessions SET last_activity = ? WHERE ref = ? AND last_activity < ?";
+    if (this.#database.run(sql, time, ref, time).changes === 0) return;
+    this.#terms.setActivity(ref, time);
+    afterCommit(() => this.#noteRowChanged(ref));
   }
 
   putGrant(ref: number, name: string, allowed: boolean): void {
@@ -142,6 +144,12 @@ export class Sessions {
       if (terms.every((term) => known.has(term))) matches.set(ref, recent.time);
     }
     return matches;
+  }
+
+  /** Makes the next search read the row again. */
+  #noteRowChanged(ref: number): void {
+    const recent = this.#recent.get(ref);
+    if (recent) recent.terms = undefined;
   }
 
   #find(id: string): StoredSession | undefined {

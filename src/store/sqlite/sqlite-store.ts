@@ -4,25 +4,37 @@ import type { AgentBundle } from "../../protocol/manifest.js";
 import type { Metadata, ReviewRequest } from "../../protocol/resources.js";
 import type {
   Append,
+  BranchDetails,
   BranchRow,
   Claim,
   LogPoint,
+  Page,
   Segment,
   SessionQuery,
   SessionRow,
+  SharedCubbyWrite,
   Snapshot,
   Store,
 } from "../store.js";
 import { writeAppends } from "./appends.js";
-import { Branches, toBranchRow } from "./branches.js";
+import { readBlob } from "./blobs.js";
+import { Branches, mainBranchRow, toBranchRow, type Branch } from "./branches.js";
 import { getBundle, pruneBundles, putBundle } from "./bundles.js";
+import { readPages } from "./checkpoints.js";
 import type { Database } from "./driver.js";
 import { GroupCommit, type Write } from "./group-commit.js";
 import { readJournal } from "./journals.js";
 import { findMark } from "./marks.js";
+import { listValues, updateValue } from "./named-values.js";
 import { findReview, listReviews } from "./reviews.js";
 import { Segments } from "./segments.js";
 import { Sessions } from "./sessions.js";
+import {
+  findReceipt,
+  getSharedCubby,
+  readSharedPages,
+  writeSharedCubby,
+} from "./shared-cubbies.js";
 import { latestSnapshot } from "./snapshots.js";
 import { Tail, type FoldLimits, type Tables } from "./tail.js";
 
@@ -51,9 +63,7 @@ export class SqliteStore implements Store {
   async createSession(session: SessionRow, main: { key: string; id: string }): Promise<boolean> {
     return this.#write(() => {
       const ref = this.#tables.sessions.create(session);
-      if (ref === undefined) return false;
-      this.#tables.branches.create(ref, main, session.createdAt);
-      return true;
+      return ref !== undefined && this.#tables.branches.create(ref, mainBranchRow(session, main));
     });
   }
 
@@ -78,12 +88,7 @@ export class SqliteStore implements Store {
   async deleteSession(id: string): Promise<boolean> {
     const { sessions, branches } = this.#tables;
     const existed = await this.#write((afterCommit) => {
-      for (const branch of branches.ofSession(id)) {
-        afterCommit(() => {
-          this.#tail.forget(branch);
-          branches.release(branch);
-        });
-      }
+      for (const branch of branches.ofSession(id)) afterCommit(() => this.#forget(branch));
       return sessions.delete(id, afterCommit);
     });
     await this.#purge();
@@ -92,6 +97,61 @@ export class SqliteStore implements Store {
 
   async listGrants(sessionId: string): Promise<[name: string, allowed: boolean][]> {
     return this.#open().sessions.listGrants(sessionId);
+  }
+
+  async listValues(scope: Parameters<Store["listValues"]>[0]): Promise<[string, string][]> {
+    const { database } = this.#open();
+    const owner = this.#ownerOfValues(scope);
+    return owner === undefined ? [] : listValues(database, owner, scope.prefix ?? "");
+  }
+
+  async updateValue(
+    scope: { sessionId?: string; name: string },
+    change: (value: string | undefined) => string | undefined,
+  ): Promise<boolean> {
+    return this.#write(() => {
+      const owner = this.#ownerOfValues(scope);
+      if (owner === undefined) return false;
+      updateValue(this.#tables.database, owner, scope.name, change);
+      return true;
+    });
+  }
+
+  async createBranch(branch: BranchRow): Promise<boolean> {
+    const { sessions, branches } = this.#tables;
+    return this.#write((afterCommit) => {
+      const ref = sessions.refOf(branch.sessionId);
+      if (ref === undefined || !branches.create(ref, branch)) return false;
+      sessions.saveActivity(ref, branch.lastActivity, afterCommit);
+      return true;
+    });
+  }
+
+  async updateBranch(
+    sessionId: string,
+    branchId: string,
+    change: (details: BranchDetails) => BranchDetails,
+  ): Promise<boolean> {
+    const { branches } = this.#tables;
+    return this.#write((afterCommit) => {
+      const branch = branches.byId(sessionId, branchId);
+      if (branch) branches.updateDetails(branch, change, afterCommit);
+      return branch !== undefined;
+    });
+  }
+
+  async deleteBranches(keys: string[]): Promise<void> {
+    const { sessions, branches } = this.#open();
+    // Folding needs memory and tables to agree, so this shares no transaction with an append.
+    this.#writes.flush();
+    await this.#writes.now((afterCommit) => {
+      for (const branch of keys.flatMap((key) => branches.byKey(key) ?? [])) {
+        sessions.foldActivity(branch.sessionRef, afterCommit);
+        branches.delete(branch);
+        afterCommit(() => this.#forget(branch));
+      }
+    });
+    await this.#purge();
   }
 
   async getBranch(sessionId: string, branchId: string): Promise<BranchRow | undefined> {
@@ -157,6 +217,39 @@ export class SqliteStore implements Store {
     return branch && findMark(this.#tables.database, branch, name);
   }
 
+  async readBlob(key: string, id: string): Promise<Uint8Array | undefined> {
+    const branch = this.#open().branches.byKey(key);
+    return branch && readBlob(this.#tables.database, branch.ref, id);
+  }
+
+  async readPages(
+    key: string,
+    cubby: string,
+    position: number,
+    after: number,
+    limit: number,
+  ): Promise<Page[]> {
+    const { database, branches } = this.#open();
+    const branch = branches.byKey(key);
+    return branch ? readPages(database, branch.ref, { cubby, position, after, limit }) : [];
+  }
+
+  async getSharedCubby(name: string): Promise<string | undefined> {
+    return getSharedCubby(this.#open().database, name);
+  }
+
+  async readSharedPages(name: string, after: number, limit: number): Promise<Page[]> {
+    return readSharedPages(this.#open().database, name, after, limit);
+  }
+
+  async writeSharedCubby(write: SharedCubbyWrite): Promise<boolean> {
+    return this.#write(() => writeSharedCubby(this.#tables.database, write));
+  }
+
+  async findReceipt(name: string, branchKey: string, call: string): Promise<string | undefined> {
+    return findReceipt(this.#open().database, name, branchKey, call);
+  }
+
   async listReviews(query: Parameters<Store["listReviews"]>[0]): Promise<ReviewRequest[]> {
     return listReviews(this.#open().database, query);
   }
@@ -199,6 +292,16 @@ export class SqliteStore implements Store {
   #write<Result>(write: Write<Result>): Promise<Result> {
     this.#open();
     return this.#writes.soon(write);
+  }
+
+  /** A session's ref, `null` for the server, or nothing if there is no such session. */
+  #ownerOfValues({ sessionId }: { sessionId?: string }): number | null | undefined {
+    return sessionId === undefined ? null : this.#tables.sessions.refOf(sessionId);
+  }
+
+  #forget(deleted: Branch): void {
+    this.#tail.forget(deleted);
+    this.#tables.branches.release(deleted);
   }
 
   /** Folds until the rows expired so far are gone, a step in each pass so that nothing else waits. */

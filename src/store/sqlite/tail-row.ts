@@ -11,10 +11,11 @@ export interface TailEntry {
   /** The log's head after `records`. */
   head: LogPoint;
   summary: BranchSummary;
-  /** Joined by line feeds, as is `journal`. */
+  /** Joined by line feeds. */
   records: string;
-  journal: string;
-  resetsJournal: boolean;
+  /** How many of the journal's lines stay in front of `journal`, or `null` for all. */
+  keep: number | null;
+  journal: string[];
   marks: [name: string, value: string][];
 }
 
@@ -29,7 +30,7 @@ type Header = [
   bundle: number,
   recordsLength: number,
   journalLength: number,
-  resetsJournal: boolean,
+  keep: number | null,
   marks: TailEntry["marks"],
 ];
 
@@ -37,7 +38,8 @@ export function encodeTailRow(entries: TailEntry[]): Buffer {
   const headers: Header[] = [];
   const bundles: (string | null)[] = [];
   let texts = "";
-  for (const { branch, head, summary, records, journal, resetsJournal, marks } of entries) {
+  for (const { branch, head, summary, records, keep, journal, marks } of entries) {
+    const journalText = journal.join("\n");
     if (!bundles.includes(summary.pinnedBundle)) bundles.push(summary.pinnedBundle);
     headers.push([
       branch,
@@ -48,11 +50,11 @@ export function encodeTailRow(entries: TailEntry[]): Buffer {
       summary.wakeAt,
       bundles.indexOf(summary.pinnedBundle),
       records.length,
-      journal.length,
-      resetsJournal,
+      journalText.length,
+      keep,
       marks,
     ]);
-    texts += records + journal;
+    texts += records + journalText;
   }
   return Buffer.from(`${JSON.stringify([bundles, headers])}\n${texts}`);
 }
@@ -65,14 +67,14 @@ export function decodeTailRow(body: Uint8Array): TailEntry[] {
   return headers.map((header) => {
     const [branch, position, sequence, lastActivity, messageCount, wakeAt, bundle, ...rest] =
       header;
-    const [recordsLength, journalLength, resetsJournal, marks] = rest;
+    const [recordsLength, journalLength, keep, marks] = rest;
     return {
       branch,
       head: { position, sequence },
       summary: { lastActivity, messageCount, wakeAt, pinnedBundle: bundles[bundle] ?? null },
       records: take(recordsLength),
-      journal: take(journalLength),
-      resetsJournal,
+      keep,
+      journal: journalLength === 0 ? [] : take(journalLength).split("\n"),
       marks,
     };
   });

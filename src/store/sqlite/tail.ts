@@ -119,7 +119,7 @@ export class Tail {
 
   #remember(branch: Branch, entry: TailEntry, row: number): void {
     if (!branch.unfolded) {
-      branch.unfolded = new Unfolded(row, this.#bytesWritten);
+      branch.unfolded = new Unfolded(row, this.#bytesWritten, branch.journalLength);
       this.#unfolded.set(branch, branch.unfolded);
       this.#tables.branches.hold(branch);
     }
@@ -127,6 +127,7 @@ export class Tail {
     if (branch.unfolded.size >= this.#limits.branchBytes) this.#full.set(branch, branch.unfolded);
     branch.head = entry.head;
     branch.summary = entry.summary;
+    branch.journalLength = branch.unfolded.journal.length;
     branch.tailRow = row;
     this.#tables.sessions.noteActivity(branch.sessionRef, entry.summary.lastActivity);
   }
@@ -162,9 +163,9 @@ export class Tail {
 
   #fold(branch: Branch, unfolded: Unfolded, afterCommit: AfterCommit): void {
     const { database, sessions, branches, segments } = this.#tables;
-    segments.fold(branch.ref, unfolded.segments);
+    segments.fold(branch, unfolded.segments);
     foldMarks(database, branch.ref, unfolded.marks);
-    foldJournal(database, branch.ref, unfolded);
+    foldJournal(database, branch.ref, unfolded.journal);
     branches.save(branch);
     sessions.foldActivity(branch.sessionRef, afterCommit);
     afterCommit(() => {

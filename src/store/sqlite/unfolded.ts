@@ -14,6 +14,34 @@ export function pointAfter(start: LogPoint, records: string[]): LogPoint {
   return { position: start.position + records.length, sequence };
 }
 
+/** The journal is its first `start` folded lines, then `lines`. */
+export class UnfoldedJournal {
+  /** How many lines are on disk, with any that have since been cut. */
+  readonly foldedLength: number;
+  start: number;
+  readonly lines: string[] = [];
+  size = 0;
+
+  constructor(foldedLength: number) {
+    this.foldedLength = foldedLength;
+    this.start = foldedLength;
+  }
+
+  get length(): number {
+    return this.start + this.lines.length;
+  }
+
+  cut(length: number): void {
+    this.start = Math.min(this.start, length);
+    for (const line of this.lines.splice(length - this.start)) this.size -= line.length;
+  }
+
+  add(line: string): void {
+    this.lines.push(line);
+    this.size += line.length;
+  }
+}
+
 /** What the tail holds for one branch, kept in memory so that the tail is read only at start-up. */
 export class Unfolded {
   /** The first tail row that holds any of this. */
@@ -22,36 +50,26 @@ export class Unfolded {
   readonly tailOffset: number;
   readonly segments: UnfoldedSegment[] = [];
   readonly marks = new Map<string, string>();
-  /** Each text holds one or more lines. */
-  journal: string[] = [];
-  /** Whether `journal` replaces the folded lines, or follows them. */
-  resetsJournal = false;
-  #journalSize = 0;
+  readonly journal: UnfoldedJournal;
   #logSize = 0;
 
-  constructor(firstRow: number, tailOffset: number) {
+  constructor(firstRow: number, tailOffset: number, journalLength: number) {
     this.firstRow = firstRow;
     this.tailOffset = tailOffset;
+    this.journal = new UnfoldedJournal(journalLength);
   }
 
   /** Roughly how many bytes a fold would write, before compression. */
   get size(): number {
-    return this.#logSize + this.#journalSize;
+    return this.#logSize + this.journal.size;
   }
 
   add(start: LogPoint, entry: TailEntry): void {
     if (entry.records.length > READ_BYTES) this.#addEachRecord(start, entry.records);
     else if (entry.records !== "") this.#addRecords(start, entry.records);
 
-    if (entry.resetsJournal) {
-      this.resetsJournal = true;
-      this.journal = [];
-      this.#journalSize = 0;
-    }
-    if (entry.journal !== "") {
-      this.journal.push(entry.journal);
-      this.#journalSize += entry.journal.length;
-    }
+    if (entry.keep !== null) this.journal.cut(entry.keep);
+    for (const line of entry.journal) this.journal.add(line);
 
     for (const [name, value] of entry.marks) {
       this.marks.set(name, value);

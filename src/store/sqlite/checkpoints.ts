@@ -1,0 +1,55 @@
+/** Every checkpointed version of the pages of a branch's cubbies. */
+import type { Checkpoint, Page } from "../store.js";
+import { quote, type Database } from "./driver.js";
+import { deflatePage, inflatePage, type StoredPage } from "./stored-page.js";
+
+// It seeks from one page number to the next, where a GROUP BY would pass over every version.
+const NEXT_PAGES = `
+WITH RECURSIVE
+  wanted (branch, cubby, position, after) AS (VALUES (?, ?, ?, ?)),
+  walk (page, version) AS (
+    SELECT after, NULL FROM wanted
+    UNION ALL
+    SELECT next.page, (
+        SELECT ref FROM page_versions
+        WHERE branch = wanted.branch AND cubby = wanted.cubby AND page = next.page
+          AND position <= wanted.position
+        ORDER BY position DESC LIMIT 1)
+    FROM walk, wanted, page_versions AS next
+    WHERE next.ref = (
+      SELECT ref FROM page_versions
+      WHERE branch = wanted.branch AND cubby = wanted.cubby AND page > walk.page
+      ORDER BY page LIMIT 1))
+SELECT walk.page, deflated FROM walk CROSS JOIN page_versions ON ref = version LIMIT ?`;
+
+export function putCheckpoint(database: Database, branchRef: number, checkpoint: Checkpoint): void {
+  const cubby = quote(checkpoint.cubby);
+  for (const [page, bytes] of checkpoint.pages) {
+    database.run(
+      `INSERT OR REPLACE INTO page_versions (branch, cubby, page, position, deflated)
+       VALUES (?, ?, ?, ?, ?)`,
+      branchRef,
+      cubby,
+      page,
+      checkpoint.position,
+      deflatePage(bytes),
+    );
+  }
+}
+
+export function readPages(
+  database: Database,
+  branchRef: number,
+  query: { cubby: string; position: number; after: number; limit: number },
+): Page[] {
+  const { cubby, position, after, limit } = query;
+  const rows = database.all<StoredPage>(
+    NEXT_PAGES,
+    branchRef,
+    quote(cubby),
+    position,
+    after,
+    limit,
+  );
+  return rows.map(inflatePage);
+}

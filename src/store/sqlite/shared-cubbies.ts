@@ -1,0 +1,105 @@
+/** Cubbies that belong to no session, and the receipts that branches hold for writing to them. */
+import type { Page, SharedCubbyWrite } from "../store.js";
+import { quote, unquote, type Database } from "./driver.js";
+import { deflatePage, inflatePage, type StoredPage } from "./stored-page.js";
+
+type Receipt = NonNullable<SharedCubbyWrite["receipt"]>;
+
+export function getSharedCubby(database: Database, name: string): string | undefined {
+  const sql = "SELECT state FROM shared_cubbies WHERE name = ?";
+  const stored = database.get<{ state: string }>(sql, quote(name));
+  return stored && unquote(stored.state);
+}
+
+export function readSharedPages(
+  database: Database,
+  name: string,
+  after: number,
+  limit: number,
+): Page[] {
+  const rows = database.all<StoredPage>(
+    `SELECT page, deflated FROM shared_cubbies JOIN shared_pages ON cubby = ref
+     WHERE name = ? AND page > ? ORDER BY page LIMIT ?`,
+    quote(name),
+    after,
+    limit,
+  );
+  return rows.map(inflatePage);
+}
+
+export function writeSharedCubby(database: Database, write: SharedCubbyWrite): boolean {
+  if (getSharedCubby(database, write.name) !== write.expected) return false;
+  const { ref } = database.get<{ ref: number }>(
+    `INSERT INTO shared_cubbies (name, user_id, state) VALUES (?, ?, ?)
+     ON CONFLICT DO UPDATE SET state = excluded.state RETURNING ref`,
+    quote(write.name),
+    write.userId === undefined ? null : quote(write.userId),
+    quote(write.state),
+  )!;
+  for (const [page, bytes] of write.pages) {
+    database.run(
+      `INSERT INTO shared_pages (cubby, page, deflated) VALUES (?, ?, ?)
+       ON CONFLICT DO UPDATE SET deflated = excluded.deflated`,
+      ref,
+      page,
+      deflatePage(bytes),
+    );
+  }
+  if (write.receipt) putReceipt(database, ref, write.receipt);
+  return true;
+}
+
+export function findReceipt(
+  database: Database,
+  name: string,
+  branchKey: string,
+  call: string,
+): string | undefined {
+  const stored = database.get<{ result: string }>(
+    `SELECT result FROM receipts
+     JOIN shared_cubbies ON shared_cubbies.ref = cubby JOIN branches ON branches.ref = branch
+     WHERE name = ? AND key = ? AND call = ?`,
+    quote(name),
+    quote(branchKey),
+    quote(call),
+  );
+  return stored && unquote(stored.result);
+}
+
+function putReceipt(database: Database, cubbyRef: number, receipt: Receipt): void {
+  const sql = "SELECT ref FROM branches WHERE key = ?";
+  const branch = database.get<{ ref: number }>(sql, quote(receipt.branchKey));
+  // A deleted branch will never retry the call.
+  if (!branch) return;
+  dropOtherScopes(database, branch.ref, cubbyRef, [receipt.scope, ...receipt.keepScopes]);
+  database.run(
+    "INSERT OR REPLACE INTO receipts (branch, cubby, call, scope, result) VALUES (?, ?, ?, ?, ?)",
+    branch.ref,
+    cubbyRef,
+    quote(receipt.call),
+    quote(receipt.scope),
+    quote(receipt.result),
+  );
+}
+
+/** Seeks from scope to scope, because `NOT IN` would read each kept receipt at every write. */
+function dropOtherScopes(
+  database: Database,
+  branchRef: number,
+  cubbyRef: number,
+  keep: string[],
+): void {
+  const scopeAfter = (scope: string): string | undefined =>
+    database.get<{ scope: string }>(
+      "SELECT scope FROM receipts WHERE branch = ? AND cubby = ? AND scope > ? ORDER BY scope LIMIT 1",
+      branchRef,
+      cubbyRef,
+      scope,
+    )?.scope;
+
+  for (let scope = scopeAfter(""); scope !== undefined; scope = scopeAfter(scope)) {
+    if (keep.includes(unquote(scope))) continue;
+    const sql = "DELETE FROM receipts WHERE branch = ? AND cubby = ? AND scope = ?";
+    database.run(sql, branchRef, cubbyRef, scope);
+  }
+}
