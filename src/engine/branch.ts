@@ -1,22 +1,28 @@
 /**
  * A branch while it is in memory: its log, its awake instances, and the one thing it is doing,
- * which is a turn, an instance's hooks before sleep, or nothing.
+ * which is a turn, an instance's hooks between turns, or nothing.
  */
 import { Alarm } from "../protocol/clock.js";
 import type { CloseReason } from "../protocol/contract.js";
 import type { Claim, SessionRow } from "../store/store.js";
+import type { Deployment } from "./agents/deployments.js";
 import type { Instance } from "./agents/instance.js";
+import type { Layer, ResolvedConfig } from "./config/layers.js";
+import type { Cubby } from "./cubbies/cubby.js";
 import { Calls } from "./door/calls.js";
 import { offerClientTools } from "./door/client-tools.js";
+import { Files } from "./door/files.js";
 import { Questions } from "./door/questions.js";
 import { Reviews } from "./door/reviews.js";
+import { Schedules } from "./door/schedules.js";
+import { beginFork } from "./forks/inherit.js";
 import { BranchLog } from "./log/branch-log.js";
-import type { Ledger } from "./log/ledger.js";
+import type { LedgerReading, LogReader } from "./log/reader.js";
 import type { Input } from "./log/records.js";
 import type { Refusal } from "./refusal.js";
 import type { Services } from "./services.js";
 import { Inbox, SUPERSEDED } from "./turns/inbox.js";
-import { Sleep } from "./turns/sleep.js";
+import { Interlude } from "./turns/interlude.js";
 import { Transcript } from "./turns/transcript.js";
 import { Turn } from "./turns/turn.js";
 
@@ -28,6 +34,8 @@ export interface LoadedSession {
   row: SessionRow;
   /** Standing answers to permission requests. */
   grants: Map<string, boolean>;
+  /** The session's layer of each agent's config. */
+  config: Map<string, Layer>;
 }
 
 export interface BranchOwner {
@@ -43,13 +51,16 @@ export class Branch {
   readonly inbox = new Inbox(this);
   readonly questions = new Questions(this);
   readonly reviews = new Reviews(this);
+  readonly files = new Files(this);
+  readonly schedules = new Schedules(this);
+  readonly cubbies = new Map<string, Cubby>();
   readonly calls: Calls;
   readonly instances = new Map<string, Instance>();
   turn: Turn | undefined;
   lastUsedAt = 0;
 
   readonly #alarm: Alarm;
-  #sleep: Sleep | undefined;
+  #interlude: Interlude | undefined;
   #ending: { reason: CloseReason; onQuiet: () => void } | undefined;
   #isAdvancing = false;
   #isClosed = false;
@@ -57,19 +68,20 @@ export class Branch {
   constructor(
     readonly services: Services,
     private readonly loadedSession: LoadedSession,
-    claim: Claim,
-    read: { ledger: Ledger; bytesRead: number },
+    { claim, reader, reading }: { claim: Claim; reader: LogReader; reading: LedgerReading },
     private readonly owner: BranchOwner,
   ) {
     this.id = claim.branch.id;
-    this.log = new BranchLog(services, claim, read.ledger, read.bytesRead, {
+    this.log = new BranchLog(services, claim, reader, reading, {
       onCommitted: (page) => services.feeds.publish(this.log.key, page, services.generation),
       onBroken: (cause) => owner.onBroken(this, cause),
     });
     this.transcript = new Transcript(this.log, this.session.id);
     this.calls = new Calls(this);
     this.#alarm = new Alarm(services.clock, () => this.#onAlarm());
-    if (read.ledger.turn) this.turn = new Turn(this, claim.journal);
+    const { details, head } = claim.branch;
+    if (details.fork?.at.position === head.position) beginFork(this, details.fork);
+    if (reading.ledger.turn) this.turn = new Turn(this, claim.journal);
   }
 
   get session(): SessionRow {
@@ -78,6 +90,15 @@ export class Branch {
 
   get grants(): Map<string, boolean> {
     return this.loadedSession.grants;
+  }
+
+  configFor({ manifest }: Deployment): ResolvedConfig {
+    return this.services.config.resolve(manifest, this.loadedSession.config.get(manifest.id));
+  }
+
+  configChanged(): void {
+    this.turn?.attempt?.offerConfig();
+    this.advance();
   }
 
   /** Takes up whatever the log says was going on. */
@@ -97,11 +118,11 @@ export class Branch {
     if (this.#isAdvancing || this.#isClosed) return;
     this.#isAdvancing = true;
     try {
-      while (!this.turn && !this.#sleep && this.#startNext());
+      while (!this.turn && !this.#interlude && this.#startNext());
     } finally {
       this.#isAdvancing = false;
     }
-    if (this.#ending && !this.#sleep && (this.turn?.isParked ?? true)) this.#ending.onQuiet();
+    if (this.#ending && !this.#interlude && (this.turn?.isParked ?? true)) this.#ending.onQuiet();
     this.setAlarm();
   }
 
@@ -129,9 +150,12 @@ export class Branch {
   setAlarm(): void {
     if (this.#isClosed) return;
     const { turn } = this;
-    let time = Math.min(this.log.ledger.nextDeadline, (turn ?? this.#sleep)?.deadline ?? Infinity);
+    let time = Math.min(
+      this.#ending ? Infinity : this.log.ledger.nextDeadline,
+      (turn ?? this.#interlude)?.deadline ?? Infinity,
+    );
     if (this.#holdsNothing) time = Math.min(time, this.lastUsedAt + UNLOAD_AFTER_MS);
-    if (!turn && !this.#sleep) {
+    if (!turn && !this.#interlude) {
       for (const instance of this.instances.values()) time = Math.min(time, idleAt(instance));
     }
     this.#alarm.ringBy(time);
@@ -148,8 +172,12 @@ export class Branch {
       const isOutdated = instance.deployment !== deployments.find(instance.agentId);
       if (this.#ending || isOutdated)
         instance.closeReason ??= this.#ending?.reason ?? "idle_timeout";
-      if (instance.closeReason || (!next && idleAt(instance) <= clock.now())) {
-        this.#putToSleep(instance);
+      if (
+        instance.closeReason ||
+        !instance.hasCurrentConfig ||
+        (!next && idleAt(instance) <= clock.now())
+      ) {
+        this.#runHooks(instance);
         return true;
       }
     }
@@ -157,12 +185,12 @@ export class Branch {
     return next !== undefined;
   }
 
-  #putToSleep(instance: Instance): void {
-    this.#sleep = new Sleep(instance, () => {
-      this.#sleep = undefined;
+  #runHooks(instance: Instance): void {
+    this.#interlude = new Interlude(instance, () => {
+      this.#interlude = undefined;
       this.advance();
     });
-    this.#sleep.start();
+    this.#interlude.start();
   }
 
   #startTurn(input: Input): void {
@@ -187,9 +215,10 @@ export class Branch {
     const now = this.services.clock.now();
     this.questions.expire(now);
     this.reviews.expire(now);
+    if (!this.#ending) this.schedules.fireDue(now);
     if ((this.turn?.record.parking?.wakeAt ?? Infinity) <= now) this.turn!.resume();
     this.turn?.onDeadline(now);
-    if (this.#sleep && this.#sleep.deadline <= now) this.#sleep.onDeadline();
+    if (this.#interlude && this.#interlude.deadline <= now) this.#interlude.onDeadline();
     this.advance();
 
     if (!this.#holdsNothing || this.lastUsedAt + UNLOAD_AFTER_MS > now) return;

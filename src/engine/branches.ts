@@ -1,12 +1,13 @@
 /** The branches in memory. It loads each on demand, and again when the store says one is due. */
 import { Alarm } from "../protocol/clock.js";
 import { describeError } from "../protocol/errors.js";
-import type { SessionRow } from "../store/store.js";
+import type { BranchRow } from "../store/store.js";
 import { errorText } from "./agents/instance.js";
 import { Branch, type BranchOwner, type LoadedSession } from "./branch.js";
-import { readLedger } from "./log/reader.js";
+import { LogReader } from "./log/reader.js";
 import { Refusal, shuttingDown } from "./refusal.js";
 import type { Services } from "./services.js";
+import { MAIN_BRANCH } from "./sessions.js";
 
 const WAKES_PER_PAGE = 200;
 /** How long to leave the store alone after it has failed. */
@@ -16,11 +17,13 @@ interface SessionEntry {
   loaded: LoadedSession | undefined;
   branches: Map<string, Branch>;
   loading: Map<string, Promise<Branch | undefined>>;
-  isDeleting: boolean;
+  /** The ids of the branches that are being deleted. */
+  leaving: Set<string> | undefined;
 }
 
 export class Branches implements BranchOwner {
   readonly #sessions = new Map<string, SessionEntry>();
+  readonly #locks = new Map<string, Promise<void>>();
   readonly #alarm: Alarm;
   #scan: Promise<void> = Promise.resolve();
   #isClosing = false;
@@ -29,15 +32,18 @@ export class Branches implements BranchOwner {
     this.#alarm = new Alarm(services.clock, () => void this.wakeDue());
   }
 
-  all(): Branch[] {
-    return [...this.#sessions.values()].flatMap(({ branches }) => [...branches.values()]);
+  /** The loaded branches of one session, or of all. */
+  all(sessionId?: string): Branch[] {
+    const entries =
+      sessionId === undefined ? [...this.#sessions.values()] : [this.#sessions.get(sessionId)];
+    return entries.flatMap((entry) => [...(entry?.branches.values() ?? [])]);
   }
 
   /** Use the branch at once: it may be unloaded a second later. */
   loaded(sessionId: string, branchId: string): Branch | undefined {
     if (this.#isClosing) throw shuttingDown();
     const entry = this.#sessions.get(sessionId);
-    const branch = entry?.isDeleting ? undefined : entry?.branches.get(branchId);
+    const branch = entry?.leaving?.has(branchId) ? undefined : entry?.branches.get(branchId);
     if (branch) branch.lastUsedAt = this.services.clock.now();
     return branch;
   }
@@ -46,7 +52,7 @@ export class Branches implements BranchOwner {
     const branch = this.loaded(sessionId, branchId);
     if (branch) return branch;
     const entry = this.#entry(sessionId);
-    if (entry.isDeleting) return undefined;
+    if (entry.leaving?.has(branchId)) return undefined;
     let loading = entry.loading.get(branchId);
     if (!loading) {
       loading = this.#read(entry, sessionId, branchId).finally(() => {
@@ -58,22 +64,48 @@ export class Branches implements BranchOwner {
     return loading;
   }
 
-  sessionChanged(row: SessionRow): void {
-    const loaded = this.#sessions.get(row.id)?.loaded;
-    if (loaded) loaded.row = row;
+  /** Brings a session in memory up to date with a change that has been stored. */
+  async withLoadedSession(
+    sessionId: string,
+    update: (session: LoadedSession) => void,
+  ): Promise<void> {
+    // A load that is under way may have read it before the change.
+    await Promise.allSettled(this.#sessions.get(sessionId)?.loading.values() ?? []);
+    const loaded = this.#sessions.get(sessionId)?.loaded;
+    if (loaded) update(loaded);
   }
 
-  /** Ends a session's turns and instances, and keeps its branches unloaded while `remove` runs. */
-  async evict(sessionId: string, why: Refusal, remove: () => Promise<unknown>): Promise<void> {
+  /** Changes to a session's tree take turns, so that nothing is forked from a branch as it goes. */
+  exclusively<Result>(sessionId: string, work: () => Promise<Result>): Promise<Result> {
+    const result = (this.#locks.get(sessionId) ?? Promise.resolve()).then(work);
+    const release = (): void => {
+      if (this.#locks.get(sessionId) === lock) this.#locks.delete(sessionId);
+    };
+    const lock = result.then(release, release);
+    this.#locks.set(sessionId, lock);
+    return result;
+  }
+
+  /** Ends these branches' turns, instances, streams and caches, around their removal from the store. */
+  async evict(
+    sessionId: string,
+    rows: BranchRow[],
+    why: Refusal,
+    remove: () => Promise<unknown>,
+  ): Promise<void> {
+    const { feeds, cubbies } = this.services;
     const entry = this.#entry(sessionId);
-    entry.isDeleting = true;
+    entry.leaving = new Set(rows.map(({ id }) => id));
     try {
       await Promise.allSettled(entry.loading.values());
-      const branches = [...entry.branches.values()];
+      const branches = rows.flatMap(({ id }) => entry.branches.get(id) ?? []);
       await Promise.all(branches.map((branch) => this.#revoke(branch, why)));
       await remove();
+      if (entry.leaving.has(MAIN_BRANCH)) entry.loaded = undefined;
+      for (const { key } of rows) feeds.close(key, why);
+      await Promise.all(rows.map(({ key }) => cubbies.discard(key)));
     } finally {
-      entry.isDeleting = false;
+      entry.leaving = undefined;
       this.#tidy(sessionId);
     }
   }
@@ -128,12 +160,16 @@ export class Branches implements BranchOwner {
     const row = entry.loaded?.row ?? (await store.getSession(sessionId));
     const claim = row && (await store.claim(sessionId, branchId));
     if (!row || !claim) return undefined;
-    const { key, head } = claim.branch;
-    const read = await readLedger(store, key, claim.snapshot, head.position);
-    const grants = entry.loaded?.grants ?? new Map(await store.listGrants(sessionId));
+    const reader = await LogReader.open(store, claim.branch);
+    const reading = await reader.ledgerAt(claim.branch.head.position, claim.snapshot);
+    const loaded = entry.loaded ?? {
+      row,
+      grants: new Map(await store.listGrants(sessionId)),
+      config: await this.services.config.readLayers(sessionId),
+    };
     if (this.#isClosing) throw shuttingDown();
-    entry.loaded ??= { row, grants };
-    const branch = new Branch(this.services, entry.loaded, claim, read, this);
+    entry.loaded ??= loaded;
+    const branch = new Branch(this.services, entry.loaded, { claim, reader, reading }, this);
     entry.branches.set(branchId, branch);
     branch.recover();
     return branch;
@@ -183,7 +219,7 @@ export class Branches implements BranchOwner {
   #entry(sessionId: string): SessionEntry {
     let entry = this.#sessions.get(sessionId);
     if (!entry) {
-      entry = { loaded: undefined, branches: new Map(), loading: new Map(), isDeleting: false };
+      entry = { loaded: undefined, branches: new Map(), loading: new Map(), leaving: undefined };
       this.#sessions.set(sessionId, entry);
     }
     return entry;
@@ -191,7 +227,7 @@ export class Branches implements BranchOwner {
 
   #tidy(sessionId: string): void {
     const entry = this.#sessions.get(sessionId);
-    if (!entry || entry.isDeleting || entry.branches.size + entry.loading.size > 0) return;
+    if (!entry || entry.leaving || entry.branches.size + entry.loading.size > 0) return;
     this.#sessions.delete(sessionId);
   }
 }

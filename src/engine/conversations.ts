@@ -15,7 +15,7 @@ import { toNewInput } from "./inputs.js";
 import type { Subscriber } from "./live/feeds.js";
 import { type Cursor, subscribe } from "./live/subscribe.js";
 import { type LogView, type RunRecord, readRun, readRuns } from "./log/history.js";
-import { type EventPage, eventPages } from "./log/reader.js";
+import { type EventPage, LogReader } from "./log/reader.js";
 import type { Input } from "./log/records.js";
 import { type Principal, mayReach } from "./principal.js";
 import { Refusal, branchNotFound, sessionNotFound } from "./refusal.js";
@@ -43,7 +43,7 @@ export class Conversations {
 
   async submit(address: Address, sent: TurnInput): Promise<InputReceipt> {
     const deployment = this.services.deployments.require(address.agentId);
-    const input = toNewInput(sent, deployment, address.principal.caller);
+    const input = toNewInput(sent, deployment, address.principal);
     const branch = this.#loaded(address) ?? (await this.#load(address, { create: true }));
     return await branch.inbox.submit(input, deployment.manifest);
   }
@@ -92,13 +92,13 @@ export class Conversations {
 
   async events(address: BranchAddress, range: EventRange): Promise<AsyncIterable<EventPage>> {
     const { principal, sessionId, branchId } = address;
-    const { key, head } = await this.sessions.requireBranch(principal, sessionId, branchId);
+    const row = await this.sessions.requireBranch(principal, sessionId, branchId);
     const { before, limit = Infinity } = range;
     let after = range.after ?? 0;
-    let last = Math.min(head.sequence, (before ?? Infinity) - 1);
+    let last = Math.min(row.head.sequence, (before ?? Infinity) - 1);
     if (before === undefined) last = Math.min(last, after + limit);
     else after = Math.max(after, last - limit);
-    return eventPages(this.services.store, key, after, last);
+    return (await LogReader.open(this.services.store, row)).events(after, last);
   }
 
   async runs(address: Address): Promise<BranchRun[]> {
@@ -126,7 +126,7 @@ export class Conversations {
   async #view({ log }: Branch): Promise<LogView> {
     const end = log.head.position;
     await log.flushed();
-    return { store: this.services.store, key: log.key, end };
+    return { reader: log.reader, end };
   }
 
   async #open(address: Address, options = { create: false }): Promise<Branch> {

@@ -2,6 +2,7 @@
 import { randomUUID } from "node:crypto";
 import type { Fetch } from "../effects/fetch.js";
 import type { Clock } from "../protocol/clock.js";
+import { describeError } from "../protocol/errors.js";
 import type { StartExecutor } from "../protocol/executor-messages.js";
 import type { RespondResult } from "../protocol/inputs.js";
 import type { AgentBundle } from "../protocol/manifest.js";
@@ -12,11 +13,17 @@ import type {
   ReviewRequest,
 } from "../protocol/resources.js";
 import type { Store } from "../store/store.js";
-import { type Deployment, Deployments } from "./agents/deployments.js";
+import { BundleLoadError, type Deployment, Deployments } from "./agents/deployments.js";
 import { ExecutorPool } from "./agents/executor-pool.js";
 import { Branches } from "./branches.js";
+import { ConfigStore } from "./config/config-store.js";
+import { Configuration } from "./config/configuration.js";
+import { Vault } from "./config/vault.js";
+import { Contents } from "./contents.js";
 import { Conversations } from "./conversations.js";
+import { Cubbies, type SqlHosts } from "./cubbies/cubbies.js";
 import { respondResult } from "./door/decisions.js";
+import { Branching } from "./forks/branching.js";
 import { Feeds } from "./live/feeds.js";
 import { Committer } from "./log/committer.js";
 import type { Principal } from "./principal.js";
@@ -29,6 +36,9 @@ export interface EngineOptions {
   store: Store;
   clock: Clock;
   startExecutor: StartExecutor;
+  sqlHosts: SqlHosts;
+  /** The key to stored secrets and signed links follows from it. */
+  secret: string;
   fetch: Fetch;
   report: (entry: LogEntry) => void;
   /** The secret from which a handler's random values follow. */
@@ -38,39 +48,56 @@ export interface EngineOptions {
 export class Engine {
   readonly sessions: Sessions;
   readonly conversations: Conversations;
+  readonly branching: Branching;
+  readonly contents: Contents;
+  readonly configuration: Configuration;
   readonly services: Services;
   readonly branches: Branches;
 
-  constructor({
-    store,
-    clock,
-    startExecutor,
-    fetch,
-    report,
-    newSeed = () => randomUUID(),
-  }: EngineOptions) {
-    const executors = new ExecutorPool(startExecutor, clock);
+  constructor(options: EngineOptions) {
+    const { store, clock, fetch, report, newSeed = () => randomUUID() } = options;
+    const executors = new ExecutorPool(options.startExecutor, clock);
+    const cubbies = new Cubbies(store, options.sqlHosts);
+    const vault = new Vault(options.secret);
+    const config = new ConfigStore(store, vault);
+    const flushProcesses = (): void => {
+      executors.flush();
+      cubbies.flush();
+    };
     this.services = {
+      cubbies,
+      vault,
+      config,
       store,
       clock,
       fetch,
       report,
       newSeed,
       executors,
-      committer: new Committer(store, clock, () => executors.flush()),
-      deployments: new Deployments(store, executors, clock),
-      feeds: new Feeds(store),
+      committer: new Committer(store, clock, flushProcesses),
+      deployments: new Deployments(store, executors, clock, config),
+      feeds: new Feeds(),
       generation: randomUUID().slice(-12),
     };
     this.branches = new Branches(this.services);
     this.sessions = new Sessions(this.services, this.branches);
     this.conversations = new Conversations(this.services, this.branches, this.sessions);
+    this.configuration = new Configuration(this.services, this.branches, this.sessions);
+    this.branching = new Branching(this.services, this.branches, this.sessions);
+    this.contents = new Contents(this.services, this.branches, this.sessions, this.branching);
   }
 
   /** Open turns end on the code they began on. Idle instances sleep, and wake on the new code. */
   async deploy(bundle: AgentBundle): Promise<AgentSummary> {
-    const earlier = this.services.deployments.find(bundle.manifest.id);
-    const deployment = await this.services.deployments.deploy(bundle);
+    const { deployments, cubbies } = this.services;
+    const { manifest } = bundle;
+    await cubbies.checkMigrations(manifest).catch((error: unknown) => {
+      const { name, message } = describeError(error);
+      throw name === "MigrationError" ? new BundleLoadError(manifest.id, { name, message }) : error;
+    });
+    const earlier = deployments.find(manifest.id);
+    const deployment = await deployments.deploy(bundle);
+    cubbies.adoptLimits(manifest);
     if (earlier) for (const branch of this.branches.all()) branch.advance();
     return summaryOf(deployment);
   }
@@ -109,14 +136,17 @@ export class Engine {
   /** Gives running turns and shutdown hooks `graceMs` to end. The store is left open. */
   async close(graceMs: number): Promise<void> {
     await this.branches.windDown(graceMs);
+    this.branches.close();
+    await this.services.cubbies.close();
     this.halt();
   }
 
   /** Stops at once, as a crash would. */
   halt(): void {
-    const { executors, feeds, committer } = this.services;
+    const { executors, cubbies, feeds, committer } = this.services;
     this.branches.close();
     executors.close();
+    cubbies.kill();
     committer.close();
     feeds.closeAll(shuttingDown());
   }

@@ -10,23 +10,52 @@ import { isRecord } from "../protocol/json.js";
 import type { RunConfig } from "../protocol/run-config.js";
 import type { Deployment } from "./agents/deployments.js";
 import { REVIEW_INPUT } from "./door/reviews.js";
+import { SCHEDULE_INPUT } from "./door/schedules.js";
+import type { Principal } from "./principal.js";
 import { Refusal } from "./refusal.js";
 import type { NewInput } from "./turns/inbox.js";
 
 /** Inputs that only the server makes. */
-const SERVER_TYPES = [REVIEW_INPUT, "schedule"];
+const SERVER_TYPES = [REVIEW_INPUT, SCHEDULE_INPUT];
 
-export function toNewInput(sent: TurnInput, deployment: Deployment, caller: Caller): NewInput {
+export function toNewInput(
+  sent: TurnInput,
+  deployment: Deployment,
+  principal: Principal,
+): NewInput {
+  const { caller } = principal;
   const { inputId, responderId } = sent;
   const agentId = deployment.manifest.id;
   const { type, payload, messages } = contentOf(sent, caller);
-  const { handlers } = deployment;
+  checkSender(type, deployment, principal);
+  const { handlers, payloads } = deployment;
   if (!handlers.has(type) && !handlers.has(Hook.other)) {
     const known = [...handlers].filter((name) => !name.startsWith("__")).join(", ");
     const message = `Agent "${agentId}" has no handler for "${type}". It handles: ${known}.`;
     throw new Refusal("UnhandledEvent", message);
   }
-  return { agentId, type, payload, caller, inputId, responderId, messages };
+  const attachmentIds =
+    sent.type === "USER_TEXT_INPUT" ? (sent as UserTextInput).attachments : undefined;
+  const checked = type === USER_MESSAGE ? payload : payloads.check(type, payload);
+  return { agentId, type, payload: checked, caller, inputId, responderId, messages, attachmentIds };
+}
+
+function checkSender(type: string, { manifest }: Deployment, { isOperator }: Principal): void {
+  const isSubscribed = (name: string): boolean =>
+    name === type || name.slice(name.indexOf(":") + 1) === type;
+  if (manifest.subscribes.some(isSubscribed)) {
+    throw new Refusal(
+      "Forbidden",
+      `Agent "${manifest.id}" takes "${type}" only from other agents.`,
+    );
+  }
+  if (
+    !isOperator &&
+    Object.hasOwn(manifest.events, type) &&
+    manifest.events[type]!.from === "operator"
+  ) {
+    throw new Refusal("Forbidden", `Only an operator may send "${type}" events.`);
+  }
 }
 
 type Content = Pick<NewInput, "type" | "payload" | "messages">;

@@ -5,6 +5,9 @@ import type { AgentBundle } from "../protocol/manifest.js";
 import type { Store } from "../store/store.js";
 import type { Deployments } from "./agents/deployments.js";
 import type { ExecutorPool } from "./agents/executor-pool.js";
+import type { ConfigStore } from "./config/config-store.js";
+import type { Vault } from "./config/vault.js";
+import type { Cubbies } from "./cubbies/cubbies.js";
 import type { Feeds } from "./live/feeds.js";
 import type { Committer } from "./log/committer.js";
 
@@ -27,6 +30,9 @@ export interface Services {
   readonly deployments: Deployments;
   readonly executors: ExecutorPool;
   readonly feeds: Feeds;
+  readonly cubbies: Cubbies;
+  readonly config: ConfigStore;
+  readonly vault: Vault;
   /** Names this run of the server in the logs that it writes. */
   readonly generation: string;
   /** `about` is the same for each try at a scope, so that tests can make runs repeat. */

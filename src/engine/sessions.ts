@@ -1,7 +1,6 @@
-/** Sessions and the listing of their branches, each reachable only by its owner or an operator. */
+/** Sessions, each reachable only by its owner or an operator. */
 import { orderedId } from "../protocol/ids.js";
 import type {
-  Branch,
   CreateSessionRequest,
   ListSessionsOptions,
   Metadata,
@@ -44,7 +43,7 @@ export class Sessions {
       userId: caller.id,
       createdAt: now,
       lastActivity: now,
-      metadata: merge({}, metadata),
+      metadata: mergeMetadata({}, metadata),
     };
     const isNew = await store.createSession(row, { key: orderedId(), id: MAIN_BRANCH });
     return isNew ? row : undefined;
@@ -76,30 +75,23 @@ export class Sessions {
   async update(principal: Principal, id: string, changes: Metadata): Promise<Session> {
     const { store, clock } = this.services;
     await this.#require(principal, id);
-    const row = await store.updateSession(id, clock.now(), (current) => merge(current, changes));
+    const row = await store.updateSession(id, clock.now(), (current) =>
+      mergeMetadata(current, changes),
+    );
     if (!row) throw sessionNotFound(id);
-    this.branches.sessionChanged(row);
+    await this.branches.withLoadedSession(id, (session) => (session.row = row));
     return toSession(row);
   }
 
-  async delete(principal: Principal, id: string): Promise<void> {
-    const { store, feeds } = this.services;
-    await this.#require(principal, id);
-    const why = new Refusal("SessionNotFound", `The session "${id}" was deleted.`);
-    await this.branches.evict(id, why, async () => {
-      const branches = await store.listBranches(id);
-      await store.deleteSession(id);
-      for (const { key } of branches) feeds.close(key, why);
+  delete(principal: Principal, id: string): Promise<void> {
+    const { store } = this.services;
+    return this.branches.exclusively(id, async () => {
+      await this.#require(principal, id);
+      const why = new Refusal("SessionNotFound", `The session "${id}" was deleted.`);
+      await this.branches.evict(id, await store.listBranches(id), why, () =>
+        store.deleteSession(id),
+      );
     });
-  }
-
-  async listBranches(principal: Principal, id: string): Promise<Branch[]> {
-    await this.#require(principal, id);
-    return (await this.services.store.listBranches(id)).map(toBranch);
-  }
-
-  async getBranch(principal: Principal, id: string, branchId: string): Promise<Branch> {
-    return toBranch(await this.requireBranch(principal, id, branchId));
   }
 
   async requireBranch(principal: Principal, id: string, branchId: string): Promise<BranchRow> {
@@ -117,13 +109,13 @@ export class Sessions {
 }
 
 /** A shallow merge, in which `null` deletes a key. */
-function merge(current: Metadata, changes: Metadata): Metadata {
+export function mergeMetadata(current: Metadata, changes: Metadata): Metadata {
   const entries = Object.entries({ ...current, ...changes });
   const merged = Object.fromEntries(entries.filter(([, value]) => value !== null));
   if (JSON.stringify(merged).length <= MAX_METADATA_BYTES) return merged;
   throw new Refusal(
     "InvalidInput",
-    `A session's metadata may be ${MAX_METADATA_BYTES} bytes at most. Keep more in agent state.`,
+    `Metadata may be ${MAX_METADATA_BYTES} bytes at most. Keep more in agent state.`,
   );
 }
 
@@ -134,22 +126,5 @@ function toSession({ id, userId, createdAt, lastActivity, metadata }: SessionRow
     createdAt: isoTime(createdAt),
     lastActivity: isoTime(lastActivity),
     metadata,
-  };
-}
-
-function toBranch(row: BranchRow): Branch {
-  return {
-    id: row.id,
-    sessionId: row.sessionId,
-    name: row.id,
-    createdAt: isoTime(row.createdAt),
-    lastActivity: isoTime(row.lastActivity),
-    messageCount: row.messageCount,
-    sequenceNumber: row.head.sequence,
-    siblingIndex: 0,
-    totalSiblings: 1,
-    isOriginal: true,
-    childBranches: [],
-    totalForks: 0,
   };
 }

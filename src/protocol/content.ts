@@ -42,3 +42,6 @@ export interface BranchMessage {
   timestamp: string;
   authorName?: string;
 }
+
+/** A message refers to a file by a `uri` part: this prefix, and the file's `contentId`. */
+export const CONTENT_URI_PREFIX = "hpd-content://";

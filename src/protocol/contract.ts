@@ -15,6 +15,8 @@ export const Hook = {
   /** An event in mid-turn, of a type named by the `listen` effect. */
   hear: "__hear",
   stop: "__stop",
+  /** The event's `config` and `settings` are new. It may come in mid-turn. */
+  config: "__config",
   /** Resolves `false` to stay awake. */
   idle: "__idle",
   /** Its payload is `{ reason }`. */
@@ -48,6 +50,9 @@ export interface HostEvent<Payload = unknown> {
   caller: Caller;
   /** Present when the session's metadata differs from what the instance last saw. */
   metadata?: Record<string, unknown>;
+  /** Present, with `settings`, when either differs from what the instance last saw. */
+  config?: JsonObject;
+  settings?: JsonObject;
 }
 
 export interface Description {
@@ -73,14 +78,15 @@ export const ENDPOINTS = {
   emit: `${ENDPOINT_ORIGIN}/send/emit`,
   publish: `${ENDPOINT_ORIGIN}/send/publish`,
   close: `${ENDPOINT_ORIGIN}/send/close`,
+  cubby: `${ENDPOINT_ORIGIN}/call/sql`,
 };
 
 /** The part of the context that the server supplies. */
 export interface InstanceData {
   agentId: string;
   session: SessionInfo;
-  config: Record<string, unknown>;
-  settings: Record<string, unknown>;
+  config: JsonObject;
+  settings: JsonObject;
   stateLimitBytes: number;
   state?: { version: number; json: string; writtenByOtherCode: boolean };
   /** A turn is about to be replayed on `state`, so changes made while starting must be undone. */
@@ -108,4 +114,9 @@ export function eventTypeProblem(type: unknown): string | undefined {
     return `Event types in capitals belong to the protocol. Use "${type.toLowerCase()}" instead.`;
   }
   return undefined;
+}
+
+/** The names that an event may be handled under. One from another agent is also `agent:type`. */
+export function namesOfEvent({ type, caller }: Pick<HostEvent, "type" | "caller">): string[] {
+  return caller.kind === "agent" ? [`${caller.id}:${type}`, type] : [type];
 }

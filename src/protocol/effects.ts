@@ -1,11 +1,14 @@
 /** Everything that an agent's code can do to the world. Each passes one door in the server. */
 import type { Role } from "./content.js";
 import type { JsonObject, PatchOperation } from "./json.js";
+import type { Attachment } from "./resources.js";
+import type { Statement } from "./sql.js";
 
 /** Effects with no result. The code goes on at once, and the server keeps their order. */
 export type Output =
   | { kind: "message.start"; messageId: string; role: Role }
   | { kind: "message.text"; messageId: string; text: string }
+  | { kind: "message.attach"; messageId: string; contentId: string }
   | { kind: "message.end"; messageId: string; stopped?: boolean }
   | { kind: "emit" | "publish"; type: string; payload?: unknown }
   /** Sent on waking. `data` is the whole state, if it is new or was migrated. */
@@ -56,6 +59,7 @@ export interface HistoryMessage {
   role: Role;
   content: string;
   timestamp: string;
+  attachments?: Attachment[];
 }
 
 interface Deadline {
@@ -79,5 +83,38 @@ export interface ReviewCall extends NamedAction {
   role: string;
 }
 
+export interface SqlCall {
+  kind: "sql";
+  alias: string;
+  /** More than one run as a transaction. */
+  statements: Statement[];
+  wantsRows: boolean;
+}
+
+export type FileCall =
+  | { kind: "file.read"; contentId: string }
+  /** `data` is base64. */
+  | { kind: "file.write"; name: string; data: string; contentType?: string };
+
+/** It has one of `in`, `at` and `cron`. */
+export interface ScheduleCall {
+  kind: "schedule";
+  key: string;
+  in?: number;
+  at?: number;
+  cron?: string;
+  timeZone?: string;
+  payload?: unknown;
+}
+
 /** Effects with a result, which the turn's journal keeps. */
-export type Call = FetchCall | FetchReadCall | HistoryCall | QuestionCall | ReviewCall;
+export type Call =
+  | FetchCall
+  | FetchReadCall
+  | HistoryCall
+  | QuestionCall
+  | ReviewCall
+  | SqlCall
+  | FileCall
+  | ScheduleCall
+  | { kind: "unschedule"; key: string };

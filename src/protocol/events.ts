@@ -56,6 +56,8 @@ export interface EventFields {
   };
   /** A listener heard this input during another run, so its own run never starts. */
   INPUT_JOINED: { runtimeRunId: string; joinedRunId: string };
+  /** The events before this one are inherited. Without `fromMessageId`, no message is. */
+  BRANCH_FORKED: { sourceBranchId: string; fromMessageId?: string; resolvedMessageIndex: number };
   MESSAGE_TURN_STARTED: TurnFields & { timestamp: string };
   MESSAGE_TURN_FINISHED: TurnFields & { timestamp: string; duration: string; usage?: Usage };
   MESSAGE_TURN_ERROR: TurnFields & {

@@ -19,7 +19,10 @@ interface TurnInputBase extends InputScope {
 
 export interface UserTextInput extends TurnInputBase {
   type: "USER_TEXT_INPUT";
+  /** It may be empty if there are attachments. */
   text: string;
+  /** The `contentId`s of files uploaded to this branch. */
+  attachments?: string[];
 }
 
 export interface UserMessagesInput extends TurnInputBase {

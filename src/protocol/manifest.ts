@@ -1,8 +1,11 @@
 /** An agent as the build hands it to the server. */
 
+import type { JsonObject } from "./json.js";
+import type { Migration, SqlLimits } from "./sql.js";
+
 export type WhenBusy = "queue" | "reject" | "interrupt";
 
-export interface AgentLimits {
+export interface AgentLimits extends SqlLimits {
   /** Inputs that may wait behind the running turn. */
   queueLength: number;
   /** The state's size as JSON. */
@@ -27,18 +30,54 @@ export const DEFAULT_LIMITS: AgentLimits = {
   memoryMb: 1024,
   fetchBytes: 32 * 2 ** 20,
   fetchTimeoutMs: 120_000,
+  cubbyBytes: 2 ** 30,
+  queryResultBytes: 16 * 2 ** 20,
+  queryTimeoutMs: 5000,
 };
 
 export const DEFAULT_IDLE_TIMEOUT_MS = 5 * 60_000;
+
+/** Who shares a cubby. One of a `branch` forks with it; the others have no history. */
+export type CubbyScope = "branch" | "user" | "agent";
+
+export interface CubbyManifest {
+  alias: string;
+  scope: CubbyScope;
+  /** In the order they are applied. */
+  migrations: Migration[];
+}
+
+export interface SettingManifest {
+  key: string;
+  /** A `secret` is a string that is stored encrypted, and is never read back over the API. */
+  type: "string" | "number" | "boolean" | "json" | "secret";
+  /** Turns fail until it has a value. */
+  required?: boolean;
+  /** Users may set it for their own sessions. */
+  userWritable?: boolean;
+  description?: string;
+}
+
+export interface EventManifest {
+  /** A JSON Schema for the payload. */
+  schema?: JsonObject;
+  /** Users cannot send it. */
+  from?: "operator";
+}
 
 /** `dormer.config.ts` with every default filled in. */
 export interface AgentManifest {
   id: string;
   version: string;
   /** The defaults of `ctx.config`, which include each declared setting's default. */
-  config: Record<string, unknown>;
-  /** The keys of `config` that are declared as settings. */
-  settingKeys: string[];
+  config: JsonObject;
+  settings: SettingManifest[];
+  cubbies: CubbyManifest[];
+  /** Absent if the agent does not say, and so may publish any type. */
+  publishes?: string[];
+  /** Each is another agent's id, a colon, and a type that it publishes. */
+  subscribes: string[];
+  events: Record<string, EventManifest>;
   /** Origins such as `https://api.example.com`. A host may start with `*.`. */
   fetch: { allow: string[] };
   lifecycle: { idleTimeoutMs: number; whenBusy: WhenBusy };

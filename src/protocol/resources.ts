@@ -61,6 +61,69 @@ export interface Branch {
   totalForks: number;
 }
 
+export interface UpdateBranchRequest {
+  name?: string;
+  description?: string;
+  /** Replaces the tags. */
+  tags?: string[];
+  /** Merged shallowly; `null` deletes a key. */
+  metadata?: Metadata;
+}
+
+export interface CreateBranchRequest extends UpdateBranchRequest {
+  branchId?: string;
+}
+
+/** It has one of `fromMessageId` and `beforeMessageId`. */
+export interface ForkBranchRequest extends UpdateBranchRequest {
+  newBranchId?: string;
+  /** Keep the messages up to and including this one. */
+  fromMessageId?: string;
+  /** Keep everything before the turn that this message belongs to. */
+  beforeMessageId?: string;
+  /** With `beforeMessageId`: send that turn's input to the fork, with this text if one is given. */
+  resend?: { text?: string; responderId?: string };
+}
+
+export interface ForkedBranch extends Branch {
+  /** The run that `resend` started. */
+  runtimeRunId?: string;
+}
+
+export interface Content {
+  contentId: string;
+  version: string;
+  name: string;
+  contentType: string;
+  sizeBytes: number;
+  createdAt: string;
+}
+
+/** A file as an agent sees it. */
+export interface Attachment {
+  /** Pass it to `ctx.files.read`. Clients know it as `contentId`. */
+  id: string;
+  name: string;
+  contentType: string;
+  sizeBytes: number;
+}
+
+/** A path that serves a file without credentials, until it expires. It starts with `/`. */
+export interface SignedUrl {
+  url: string;
+  expiresAt: string;
+}
+
+/** An agent's config, for all sessions or for one. A change to it is a JSON merge patch. */
+export interface ConfigView {
+  /** What is set at this level. */
+  values: JsonObject;
+  /** The result of all levels up to this one. A user sees only the `userWritable` keys. */
+  effective: JsonObject;
+  /** The names of the secrets that are set at this level. */
+  secrets: string[];
+}
+
 /** Both bounds are exclusive. With `before`, `limit` keeps the last events; else the first. */
 export interface EventRange {
   after?: number;

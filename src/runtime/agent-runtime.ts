@@ -5,11 +5,13 @@ import {
   type HostContext,
   type HostEvent,
   USER_MESSAGE,
+  namesOfEvent,
 } from "../protocol/contract.js";
 import { RequestCancelledError, namedError } from "../protocol/errors.js";
 import type { JsonObject, PatchOperation } from "../protocol/json.js";
+import { mergeDifference } from "../protocol/merge-patch.js";
 import { LISTENERS, type Listener, type ListenerTable } from "../sdk/base-agent.js";
-import type { Context } from "../sdk/context.js";
+import type { ConfigChange, Context } from "../sdk/context.js";
 import type { AgentInput, Event } from "../sdk/events.js";
 import { type Hydrated, hydrate } from "../state/hydrate.js";
 import { type ContextParts, createContext } from "./context.js";
@@ -19,10 +21,13 @@ import { InputLoop } from "./input-loop.js";
 import { Invocation } from "./invocation.js";
 import { Messages } from "./messages.js";
 
+const KEPT_CONFIG_CHANGES = 100;
+
 export class AgentRuntime implements ContextParts {
   readonly effects: Effects;
   readonly messages: Messages;
   readonly loop = new InputLoop();
+  readonly configHistory: ConfigChange[] = [];
   invocation = new Invocation("", { kind: "system", id: "", claims: {} });
 
   readonly #ctx: Context;
@@ -94,6 +99,21 @@ export class AgentRuntime implements ContextParts {
     return heard;
   }
 
+  async reconfigure(event: HostEvent): Promise<void> {
+    const { host, agent } = this;
+    const changes = mergeDifference(host.config, event.config ?? host.config);
+    const { inTurn } = event.payload as { inTurn?: boolean };
+    if (inTurn) Object.assign(host, { config: event.config, settings: event.settings });
+    else this.#begin(event);
+    if (Object.keys(changes).length === 0) return;
+
+    this.configHistory.push({ timestamp: event.ts, changes });
+    if (this.configHistory.length > KEPT_CONFIG_CHANGES) this.configHistory.shift();
+    const heard = Promise.resolve(agent.base?.onConfigChange(this.#ctx, changes));
+    if (inTurn) this.#hearing.push(heard);
+    await heard.finally(() => this.effects.finish());
+  }
+
   async idle(event: HostEvent): Promise<boolean> {
     this.#begin(event);
     try {
@@ -118,15 +138,16 @@ export class AgentRuntime implements ContextParts {
     this.invocation = new Invocation(event.id, event.caller);
     this.#state?.tracker.initializers.forget();
     if (event.metadata) this.host.session.metadata = event.metadata;
+    if (event.config) Object.assign(this.host, { config: event.config, settings: event.settings });
   }
 
   #dispatch(event: HostEvent): unknown {
     const { id, type, ts, from, payload } = event;
     const { base, onEvent } = this.agent;
-    const method = onEvent.get(type);
+    const method = findByName(onEvent, event);
     const plain: Event = { id, type, ts, from, payload };
 
-    if (this.#listenersFor(type)) {
+    if (this.#listenersFor(event)) {
       return this.#callListeners(this.#ctx, event).then(() => method?.(plain, this.#ctx));
     }
     if (method) return method(plain, this.#ctx);
@@ -140,12 +161,12 @@ export class AgentRuntime implements ContextParts {
     );
   }
 
-  #listenersFor(type: string): Listener[] | undefined {
-    return this.agent.base?.[LISTENERS].byType.get(type);
+  #listenersFor(event: HostEvent): Listener[] | undefined {
+    return this.agent.base && findByName(this.agent.base[LISTENERS].byType, event);
   }
 
-  async #callListeners(ctx: Context, { type, payload }: HostEvent): Promise<void> {
-    for (const listener of this.#listenersFor(type) ?? []) await listener(ctx, payload);
+  async #callListeners(ctx: Context, event: HostEvent): Promise<void> {
+    for (const listener of this.#listenersFor(event) ?? []) await listener(ctx, event.payload);
   }
 
   #watchListeners(table: ListenerTable): void {
@@ -187,4 +208,12 @@ export class AgentRuntime implements ContextParts {
     delete this.host.state;
     delete this.host.resuming;
   }
+}
+
+function findByName<Handler>(
+  handlers: Map<string, Handler>,
+  event: HostEvent,
+): Handler | undefined {
+  const name = namesOfEvent(event).find((candidate) => handlers.has(candidate));
+  return name === undefined ? undefined : handlers.get(name);
 }

@@ -1,13 +1,16 @@
 /** Builds `ctx`. Its methods are closures, so they work when taken off it. */
 import { type HostContext, eventTypeProblem } from "../protocol/contract.js";
 import { type JsonObject, isRecord } from "../protocol/json.js";
-import type { Context } from "../sdk/context.js";
+import type { ConfigChange, Context } from "../sdk/context.js";
 import type { DeltaState } from "../state/delta-state.js";
 import type { Hydrated } from "../state/hydrate.js";
+import { createCubby } from "./cubby.js";
 import type { Effects } from "./effects.js";
+import { createFiles } from "./files.js";
 import type { InputLoop } from "./input-loop.js";
 import type { Invocation } from "./invocation.js";
 import type { Messages } from "./messages.js";
+import { toScheduleCall } from "./schedule.js";
 
 export interface ContextParts {
   readonly host: HostContext;
@@ -16,6 +19,7 @@ export interface ContextParts {
   readonly loop: InputLoop;
   readonly invocation: Invocation;
   readonly state: Hydrated;
+  readonly configHistory: readonly ConfigChange[];
 }
 
 export function createContext(parts: ContextParts): Context<JsonObject> {
@@ -46,9 +50,13 @@ export function createContext(parts: ContextParts): Context<JsonObject> {
       return parts.invocation.signal;
     },
     session: host.session,
-    config: host.config,
-    settings: host.settings,
-    configHistory: [],
+    get config() {
+      return host.config;
+    },
+    get settings() {
+      return host.settings;
+    },
+    configHistory: parts.configHistory,
     getConfig: (path: string, fallback?: unknown) => valueAt(host.config, path) ?? fallback,
 
     sendMessage: async (text = "", role = "agent") =>
@@ -58,6 +66,11 @@ export function createContext(parts: ContextParts): Context<JsonObject> {
     history: (options) => effects.call({ ...options, kind: "history" }),
     events: () => parts.loop.iterator(),
     close: async () => effects.send({ kind: "close" }),
+
+    cubby: (alias) => createCubby(effects, alias),
+    files: createFiles(effects),
+    schedule: async (key, when, payload) => effects.call(toScheduleCall(key, when, payload)),
+    unschedule: (key) => effects.call({ kind: "unschedule", key }),
 
     requestPermission: (request) => effects.call({ ...request, kind: "permission" }),
     requestContinuation: (request) => effects.call({ ...request, kind: "continuation" }),

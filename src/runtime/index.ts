@@ -14,6 +14,7 @@ export function createHandlers(definition: AgentDefinition, context: HostContext
     [Hook.start]: (event) => runtime.start(event),
     [Hook.hear]: (event) => runtime.hear(event),
     [Hook.stop]: () => runtime.invocation.stop(),
+    [Hook.config]: (event) => runtime.reconfigure(event),
     [Hook.idle]: (event) => runtime.idle(event),
     [Hook.close]: (event) => runtime.close(event),
   };

@@ -1,6 +1,7 @@
 import type { Role } from "../protocol/content.js";
 import type { MessageHandle } from "../sdk/context.js";
 import type { Effects } from "./effects.js";
+import { idOfFile } from "./files.js";
 import type { Invocation } from "./invocation.js";
 
 const ROLES = ["agent", "assistant", "system", "user", "tool"];
@@ -31,22 +32,28 @@ export class Messages {
     effects.send({ kind: "message.start", messageId, role: role === "agent" ? "assistant" : role });
     effects.addText(messageId, firstText);
 
+    const requireOpen = (method: string): void => {
+      if (!closed && turnsEnded === this.#turnsEnded) return;
+      throw new Error(
+        `${method}: this message was closed, by { final: true } or by the end of its turn. ` +
+          "Await the streaming before the handler returns, or start a new message.",
+      );
+    };
+    const attach: MessageHandle["attach"] = async (file) => {
+      requireOpen("attach");
+      effects.send({ kind: "message.attach", messageId, contentId: idOfFile(file) });
+    };
     const streamToken: MessageHandle["streamToken"] = async (text, options) => {
       requireText(text, "streamToken");
       const stopped = canBeStopped && invocation.stopped;
       if (stopped && !options?.final) throw invocation.signal.reason;
-      if (closed || turnsEnded !== this.#turnsEnded) {
-        throw new Error(
-          "streamToken: this message was closed, by { final: true } or by the end of its turn. " +
-            "Await the streaming before the handler returns, or start a new message.",
-        );
-      }
+      requireOpen("streamToken");
       if (!stopped) effects.addText(messageId, text);
       if (!options?.final) return;
       closed = true;
       effects.send({ kind: "message.end", messageId, stopped: stopped || undefined });
     };
-    return { id: messageId, streamToken };
+    return { id: messageId, streamToken, attach };
   }
 }
 

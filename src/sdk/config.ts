@@ -1,15 +1,26 @@
 /** `dormer/config`: the shape of `dormer.config.ts`. */
 import type { Duration } from "../protocol/duration.js";
-import type { AgentLimits, WhenBusy } from "../protocol/manifest.js";
+import type { AgentLimits, CubbyScope, SettingManifest, WhenBusy } from "../protocol/manifest.js";
 
 export type { Duration };
 
-export interface SettingDeclaration {
-  key: string;
-  type: "string" | "number" | "boolean" | "json";
-  required?: boolean;
+export interface SettingDeclaration extends SettingManifest {
   default?: unknown;
-  description?: string;
+}
+
+export interface CubbyDeclaration {
+  alias: string;
+  /** A folder of `.sql` files, applied in the order of the numbers that their names start with. */
+  migrations?: string;
+  /** By default each branch has its own, which forks with it. */
+  scope?: CubbyScope;
+}
+
+export interface EventDeclaration {
+  /** A JSON Schema, or a schema that can give one, such as Zod's. Payloads must match it. */
+  schema?: object;
+  /** With `"operator"`, users cannot send it. */
+  from?: "user" | "operator";
 }
 
 export interface AgentConfig {
@@ -21,11 +32,15 @@ export interface AgentConfig {
   entry?: string;
   /** Defaults for `ctx.config`. */
   config?: Record<string, unknown>;
+  cubbies?: readonly CubbyDeclaration[];
   settings?: readonly SettingDeclaration[];
   /** The origins that `fetch` may reach, such as `"https://api.example.com"`. None by default. */
   fetch?: { allow: readonly string[] };
   /** The event types that the agent passes to `ctx.publish`. */
   publishes?: readonly string[];
+  /** Other agents' events to receive as inputs, each as `"agent:type"`. */
+  subscribes?: readonly string[];
+  events?: Readonly<Record<string, EventDeclaration>>;
   lifecycle?: {
     /** How long an instance stays awake without input. 5 minutes by default. */
     idleTimeout?: Duration;

@@ -2,7 +2,10 @@
 import type { Role } from "../protocol/content.js";
 import type { Caller, SessionInfo } from "../protocol/contract.js";
 import type { HistoryMessage } from "../protocol/effects.js";
+import type { Duration } from "../protocol/duration.js";
+import type { Attachment } from "../protocol/resources.js";
 import type { DeltaState } from "../state/delta-state.js";
+import type { CubbyHandle } from "./cubby.js";
 import type { InboundEvent } from "./events.js";
 
 // Without a type argument, `ctx.state.count += 1` must compile.
@@ -13,7 +16,26 @@ export interface MessageHandle {
   readonly id: string;
   /** Adds text. `final` closes the message. After Stop, any other call rejects. */
   streamToken(text: string, options?: { final?: boolean }): Promise<void>;
+  /** Adds a file of this branch to the message. */
+  attach(file: Attachment | string): Promise<void>;
 }
+
+/** The branch's files: what users uploaded, and what agents wrote. They fork with the branch. */
+export interface Files {
+  read(file: Attachment | string): Promise<Uint8Array<ArrayBuffer>>;
+  /** Stores a new file. By default its type follows from its name. */
+  write(
+    name: string,
+    data: Uint8Array | ArrayBuffer | string,
+    options?: { contentType?: string },
+  ): Promise<Attachment>;
+}
+
+export type ScheduleTime =
+  | { in: Duration }
+  | { at: Date | number | string }
+  /** Five fields, or six with seconds. The time zone is an IANA name, UTC by default. */
+  | { cron: string; timeZone?: string };
 
 export interface HistoryOptions {
   /** The most messages to return: 100 by default, 1,000 at most. */
@@ -64,7 +86,7 @@ export interface Context<State extends object = UntypedState> {
   readonly signal: AbortSignal;
 
   readonly config: Readonly<Record<string, unknown>>;
-  /** The declared keys of `config`. */
+  /** The declared keys of `config`, and the secrets, which `config` does not have. */
   readonly settings: Readonly<Record<string, unknown>>;
   /** Reads a dotted path, such as `"ensemble.model"`. */
   getConfig<Value = unknown>(path: string): Value | undefined;
@@ -76,7 +98,7 @@ export interface Context<State extends object = UntypedState> {
   sendMessage(text?: string, role?: Role | "agent"): Promise<MessageHandle>;
   /** Sends `{ type, payload }` to the branch's clients. */
   emit(type: string, payload?: unknown): Promise<void>;
-  /** Announces an event. The branch's clients get it as they do from `emit`. */
+  /** The same, and it also becomes an input for each agent that subscribes to it. */
   publish(type: string, payload?: unknown): Promise<void>;
   /** The latest finished messages of the branch, oldest first. */
   history(options?: HistoryOptions): Promise<HistoryMessage[]>;
@@ -84,6 +106,17 @@ export interface Context<State extends object = UntypedState> {
   events(): AsyncIterableIterator<InboundEvent>;
   /** Puts this instance to sleep once the turn has ended. The next input wakes a new one. */
   close(): Promise<void>;
+
+  /** A SQLite database that `dormer.config.ts` declares. */
+  cubby(alias: string): CubbyHandle;
+  readonly files: Files;
+  /**
+   * Sends this agent the input `schedule`, with `{ key, payload }`, even if it sleeps. It replaces
+   * any schedule with the same key. Resolves with the first time that it is due.
+   */
+  schedule(key: string, when: ScheduleTime, payload?: unknown): Promise<{ at: string }>;
+  /** Resolves with whether there was such a schedule. */
+  unschedule(key: string): Promise<boolean>;
 
   /** Asks the user, and waits up to 7 days. No answer, or new text instead, counts as a denial. */
   requestPermission(request: ActionRequest): Promise<PermissionResult>;

@@ -1,14 +1,8 @@
 /** The shapes in which inputs reach an agent. */
 import type { Caller } from "../protocol/contract.js";
+import type { Attachment } from "../protocol/resources.js";
 import type { RunConfig } from "../protocol/run-config.js";
 import type { UntypedState } from "./context.js";
-
-export interface Attachment {
-  contentId: string;
-  name: string;
-  contentType: string;
-  sizeBytes: number;
-}
 
 /** What the user wrote. */
 export interface AgentInput {
@@ -30,10 +24,16 @@ export interface ReviewInput {
   expired: boolean;
 }
 
+export interface ScheduleInput<Payload = unknown> {
+  key: string;
+  payload: Payload;
+}
+
 /** Event types and their payloads. Add your own by declaration merging. */
 export interface KnownEventTypes {
   user_message: AgentInput;
   review: ReviewInput;
+  schedule: ScheduleInput;
 }
 
 /** What an `@OnEvent` method receives. */

@@ -8,6 +8,7 @@ export {
   RequestExpiredError,
   StreamInterruptedError,
 } from "../protocol/errors.js";
+export type { Attachment } from "../protocol/resources.js";
 export type { RunConfig } from "../protocol/run-config.js";
 export { StateLimitError, StateValueError } from "../state/errors.js";
 export { DeltaState } from "../state/delta-state.js";
@@ -18,16 +19,19 @@ export type {
   ConfigChange,
   Context,
   ContinuationResult,
+  Files,
   HistoryOptions,
   MessageHandle,
   PermissionResult,
+  ScheduleTime,
 } from "./context.js";
+export type * from "./cubby.js";
 export { OnClose, OnEvent, OnStart } from "./decorators.js";
 export type {
   AgentInput,
-  Attachment,
   Event,
   InboundEvent,
   KnownEventTypes,
   ReviewInput,
+  ScheduleInput,
 } from "./events.js";

@@ -6,9 +6,12 @@ import type { ErrorInfo, Outcome } from "../../protocol/errors.js";
 import { LIST_HANDLERS } from "../../protocol/executor-messages.js";
 import type { AgentBundle, AgentManifest } from "../../protocol/manifest.js";
 import type { Store } from "../../store/store.js";
+import type { ConfigStore } from "../config/config-store.js";
+import { type ResolvedConfig, settingsOf } from "../config/layers.js";
 import { SYSTEM } from "../principal.js";
 import { Refusal } from "../refusal.js";
 import type { ExecutorPool } from "./executor-pool.js";
+import { PayloadSchemas } from "./payload-schemas.js";
 
 const LOAD_TIMEOUT_MS = 30_000;
 
@@ -17,6 +20,7 @@ export interface Deployment extends Description {
   bundle: AgentBundle;
   manifest: AgentManifest;
   handlers: Set<string>;
+  payloads: PayloadSchemas;
   deployedAt: number;
 }
 
@@ -33,14 +37,12 @@ export class BundleLoadError extends Error {
 }
 
 /** What an instance is told about its agent. */
-export function agentData({
-  id,
-  config,
-  settingKeys,
-  limits,
-}: AgentManifest): Omit<InstanceData, "session"> {
-  const settings = Object.fromEntries(settingKeys.map((key) => [key, config[key]]));
-  return { agentId: id, config, settings, stateLimitBytes: limits.stateBytes };
+export function agentData(
+  manifest: AgentManifest,
+  { config, secrets }: ResolvedConfig,
+): Omit<InstanceData, "session"> {
+  const settings = settingsOf(manifest, config, secrets);
+  return { agentId: manifest.id, config, settings, stateLimitBytes: manifest.limits.stateBytes };
 }
 
 export class Deployments {
@@ -51,6 +53,7 @@ export class Deployments {
     private readonly store: Store,
     private readonly executors: ExecutorPool,
     private readonly clock: Clock,
+    private readonly config: ConfigStore,
   ) {}
 
   all(): Deployment[] {
@@ -59,6 +62,11 @@ export class Deployments {
 
   find(agentId: string): Deployment | undefined {
     return this.#current.get(agentId);
+  }
+
+  /** The agents whose `subscribes` has this `agent:type`. */
+  subscribersOf(name: string): Deployment[] {
+    return this.all().filter(({ manifest }) => manifest.subscribes.includes(name));
   }
 
   require(agentId: string): Deployment {
@@ -104,6 +112,8 @@ export class Deployments {
   /** Evaluates the bundle in an executor, on an instance whose effects go nowhere. */
   async #describe(hash: string, bundle: AgentBundle): Promise<Deployment> {
     const { manifest } = bundle;
+    await this.config.loadOperatorLayer(manifest.id);
+    const payloads = new PayloadSchemas(manifest);
     let settle: (outcome: Outcome) => void = () => {};
     const seat = this.executors.seat(bundle, hash, {
       isBusy: true,
@@ -131,12 +141,25 @@ export class Deployments {
 
     try {
       const session = { id: "", branchId: "", userId: "", metadata: {} };
-      seat.send(["open", seat.id, { ...agentData(manifest), session }]);
+      seat.send([
+        "open",
+        seat.id,
+        { ...agentData(manifest, this.config.resolve(manifest)), session },
+      ]);
       const handlers = new Set((await invoke(LIST_HANDLERS)) as string[]);
       const described = (await invoke(Hook.describe)) as Partial<Description> | undefined;
       const { stateVersion = 1, sharedDefaults = {} } = described ?? {};
       const deployedAt = this.clock.now();
-      return { hash, bundle, manifest, handlers, stateVersion, sharedDefaults, deployedAt };
+      return {
+        hash,
+        bundle,
+        manifest,
+        handlers,
+        payloads,
+        stateVersion,
+        sharedDefaults,
+        deployedAt,
+      };
     } finally {
       cancelTimeout();
       seat.leave();

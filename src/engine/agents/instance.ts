@@ -1,4 +1,5 @@
 /** The server's side of one agent, awake on one branch. */
+import { isDeepStrictEqual } from "node:util";
 import {
   type Caller,
   type CloseReason,
@@ -8,6 +9,8 @@ import {
 import { type ErrorInfo, type Outcome, describeError } from "../../protocol/errors.js";
 import type { FromExecutor, LogLevel, Post, ScopeStart } from "../../protocol/executor-messages.js";
 import type { Output } from "../../protocol/effects.js";
+import type { JsonObject } from "../../protocol/json.js";
+import { type ResolvedConfig, settingsOf } from "../config/layers.js";
 import type { Branch } from "../branch.js";
 import { logOutput } from "../door/outputs.js";
 import { parseOutput } from "../door/schemas.js";
@@ -16,7 +19,7 @@ import type { ScopeJournal } from "../log/journal.js";
 import { type Deployment, agentData } from "./deployments.js";
 import type { Death, Quarantine, Seat, Tenant } from "./executor-pool.js";
 
-/** Whoever has the instance in a handler: a turn, or the hooks before sleep. */
+/** Whoever has the instance in a handler: a turn, or a hook between turns. */
 export interface Driver {
   onBegan?(): void;
   onDelivered?(key: string, now: number): void;
@@ -35,6 +38,8 @@ export interface WakeOptions {
   state: AgentState | undefined;
   resuming?: boolean;
   quarantine?: Quarantine;
+  /** The config that a replayed start first ran with. */
+  config?: JsonObject;
 }
 
 export class Instance implements Tenant {
@@ -46,6 +51,10 @@ export class Instance implements Tenant {
   closeReason: CloseReason | undefined;
   lastUsedAt: number;
   isGone = false;
+  /** The config that its code has been given. */
+  knownConfig: ResolvedConfig;
+  /** How many agents passed on the input that it last handled. */
+  hops = 0;
 
   readonly #seat: Seat;
   #metadata: Record<string, unknown>;
@@ -53,18 +62,20 @@ export class Instance implements Tenant {
   constructor(
     readonly branch: Branch,
     readonly deployment: Deployment,
-    { state, resuming, quarantine }: WakeOptions,
+    { state, resuming, quarantine, config }: WakeOptions,
   ) {
     const { services, session } = branch;
     this.lastUsedAt = services.clock.now();
     this.#metadata = session.metadata;
+    this.knownConfig = branch.configFor(deployment);
+    if (config) this.recall(config);
     // A quarantine has a process of its own, which should end with the turn.
     if (quarantine) this.closeReason = "idle_timeout";
     this.#seat = services.executors.seat(deployment.bundle, quarantine ?? deployment.hash, this);
 
     const { id, userId, metadata } = session;
     const data: InstanceData = {
-      ...agentData(deployment.manifest),
+      ...agentData(deployment.manifest, this.knownConfig),
       session: { id, branchId: branch.id, userId, metadata },
       state: state && {
         version: state.version,
@@ -85,17 +96,30 @@ export class Instance implements Tenant {
     return this.driver !== undefined;
   }
 
+  get hasCurrentConfig(): boolean {
+    const current = this.branch.configFor(this.deployment);
+    if (current !== this.knownConfig && isDeepStrictEqual(current, this.knownConfig))
+      this.knownConfig = current;
+    return current === this.knownConfig;
+  }
+
+  /** Secrets are not journalled, so a replay gets the config of its time with those of today. */
+  recall(config: JsonObject): void {
+    this.knownConfig = { ...this.branch.configFor(this.deployment), config };
+  }
+
   begin(driver: Driver, scope: ScopeStart, handler: string, event: HostEvent): void {
     this.driver = driver;
     const metadata = event.metadata ?? this.branch.session.metadata;
     const isKnown = metadata === this.#metadata;
     this.#metadata = metadata;
-    const sent = isKnown ? event : { ...event, metadata };
+    if (event.config) this.recall(event.config);
+    const sent = this.#withSettings(isKnown ? event : { ...event, metadata });
     this.#seat.send(["begin", this.#seat.id, scope, handler, sent]);
   }
 
   post(post: Post): void {
-    this.#seat.send(["post", this.#seat.id, post]);
+    this.#seat.send(["post", this.#seat.id, { ...post, event: this.#withSettings(post.event) }]);
   }
 
   answer(key: string, at: number, outcome: Outcome): void {
@@ -135,6 +159,7 @@ export class Instance implements Tenant {
     this.driver = undefined;
     this.#seat.leave();
     this.branch.instances.delete(this.agentId);
+    this.branch.log.forgetStart(this.startJournal);
   }
 
   report(level: LogLevel, text: string): void {
@@ -154,7 +179,7 @@ export class Instance implements Tenant {
       this.driver?.onActivity?.();
     } catch (error) {
       const { name, message: text } = describeError(error);
-      this.fail({ name, message: text });
+      this.fail({ name: name === "Refusal" ? "Error" : name, message: text });
     }
   }
 
@@ -171,6 +196,12 @@ export class Instance implements Tenant {
     branch.calls.release(this);
     if (!branch.turn) branch.transcript.closeOpenMessages("failed");
     branch.advance();
+  }
+
+  #withSettings(event: HostEvent): HostEvent {
+    if (!event.config) return event;
+    const { secrets } = this.branch.configFor(this.deployment);
+    return { ...event, settings: settingsOf(this.deployment.manifest, event.config, secrets) };
   }
 
   #handle(message: FromExecutor): void {

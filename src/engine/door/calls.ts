@@ -2,32 +2,22 @@
  * The door for effects that have a result. It answers from the journal what was answered before,
  * and lets a write through only once. Calls in flight outlive an executor, to be taken up again.
  */
-import {
-  checkRequest,
-  describeRequest,
-  isSafeToResend,
-  isWrite,
-  outcomeUnknown,
-} from "../../effects/fetch.js";
+import { checkRequest } from "../../effects/fetch.js";
 import type { Call } from "../../protocol/effects.js";
-import { type Outcome, STOPPED, describeError, namedError } from "../../protocol/errors.js";
+import { type ErrorInfo, type Outcome, STOPPED, describeError } from "../../protocol/errors.js";
 import type { Instance } from "../agents/instance.js";
 import type { Branch } from "../branch.js";
-import { readMessages } from "../log/history.js";
-import { type RecordedScope, type ScopeJournal, tagOf } from "../log/journal.js";
+import { type RecordedScope, tagOf } from "../log/journal.js";
+import { ReplayDivergedError } from "../turns/replay.js";
 import type { Turn } from "../turns/turn.js";
 import { Fetches } from "./fetches.js";
+import { Flight } from "./flight.js";
+import { hasJournalledResult, labelOf, perform } from "./perform.js";
 import { parseCall } from "./schemas.js";
 
-const MAX_IN_FLIGHT = 1000;
+const MAX_IN_FLIGHT = 10_000;
 /** A turn's journal is held in memory, so the results in it are limited to this many output limits. */
 const JOURNAL_OUTPUT_LIMITS = 2;
-
-interface Flight {
-  instance: Instance;
-  controller: AbortController;
-  isWrite: boolean;
-}
 
 export class Calls {
   readonly #flights = new Map<string, Flight>();
@@ -42,10 +32,9 @@ export class Calls {
   }
 
   hasWorkFor({ input }: Turn): boolean {
-    return [...this.#flights.values()].some(({ instance }) => instance.agentId === input.agentId);
+    return this.#flightsOf(input.agentId).length > 0;
   }
 
-  /** Throws if the call shows that a replay has diverged. */
   request(instance: Instance, key: string, effect: unknown): void {
     let call: Call;
     try {
@@ -56,31 +45,30 @@ export class Calls {
       return instance.answer(key, this.branch.services.clock.now(), failure(error));
     }
 
-    const turn = this.#turnOf(instance);
-    const attempt = turn?.attempt;
-    const recorded = this.#journalOf(instance, key)?.recorded;
-    const label = labelOfWrite(call);
-    attempt?.replay?.sawCall(key);
+    const flight = new Flight(instance, key, call, false);
+    const attempt = flight.turn?.attempt;
+    const recorded = attempt?.isResumed ? flight.journal?.recorded : undefined;
+    if (!recorded) return this.#start(flight);
 
-    const earlierKey = attempt?.isMuted && label && recorded ? standIn(recorded, key, label) : key;
-    const result = recorded?.results.get(earlierKey);
+    attempt!.replay?.sawCall(key);
+    const earlierKey = attempt!.isMuted ? standIn(recorded, key, labelOf(call)) : key;
+    const result = recorded.results.get(earlierKey);
     if (result) {
       this.#fetches.recall(key, call, result.outcome);
       return instance.answer(key, result.at, result.outcome);
     }
-    const flight = this.#flights.get(key);
-    if (flight) return void (flight.instance = instance);
+    const stillFlying = this.#flights.get(key);
+    if (stillFlying) return void Object.assign(stillFlying, { instance, wasCut: true });
     if (this.branch.questions.isWaitingFor(key)) return;
-
-    const wasCut = recorded?.intents.has(earlierKey) ?? false;
-    if (label && !wasCut) attempt?.replay?.requireCaughtUp(label.replace(/^\w+/, presentTense));
-    this.#start(instance, key, call, { label: wasCut ? undefined : label, wasCut });
+    flight.wasCut = recorded.intents.has(earlierKey);
+    this.#start(flight);
   }
 
   /** The agent no longer wants the result, or the rest of the body. */
   cancel(instance: Instance, key: string): void {
     this.#fetches.close(key);
-    if (this.#flights.get(key)?.instance === instance) this.#abort(key);
+    const flight = this.#flights.get(key);
+    if (flight?.instance === instance) this.#abort(flight);
   }
 
   /** Gives a call of the open turn its result, waking the turn if it is parked. */
@@ -97,9 +85,7 @@ export class Calls {
   /** Fails every call of the open turn, which has heard its Stop. */
   stopAll(): void {
     const { agentId } = this.branch.turn!.input;
-    for (const [key, { instance }] of this.#flights) {
-      if (instance.agentId === agentId) this.#abort(key);
-    }
+    for (const flight of this.#flightsOf(agentId)) this.#abort(flight);
     this.#fetches.closeFor(agentId);
     this.branch.questions.closeAll("The turn was stopped.", { error: STOPPED });
   }
@@ -114,166 +100,80 @@ export class Calls {
   }
 
   close(): void {
-    for (const { controller } of this.#flights.values()) controller.abort();
+    for (const flight of this.#flights.values()) flight.abort();
     this.#flights.clear();
     this.#fetches.closeFor(undefined);
   }
 
-  /** Nobody is left to use a read. A write that has begun is left to finish. */
+  #flightsOf(agentId: string): Flight[] {
+    return [...this.#flights.values()].filter(({ instance }) => instance.agentId === agentId);
+  }
+
+  /** Nobody is left to use a read. A write that has begun, and SQL that may be one, may finish. */
   #releaseAgent(agentId: string): void {
-    for (const [key, flight] of this.#flights) {
-      if (flight.instance.agentId !== agentId || flight.isWrite) continue;
-      this.#flights.delete(key);
-      flight.controller.abort();
+    for (const flight of this.#flightsOf(agentId)) {
+      if (flight.isWrite || flight.call.kind === "sql") continue;
+      this.#flights.delete(flight.key);
+      flight.abort();
     }
     this.#fetches.closeFor(agentId);
   }
 
-  #start(
-    instance: Instance,
-    key: string,
-    call: Call,
-    { label, wasCut }: { label: string | undefined; wasCut: boolean },
-  ): void {
-    const flight = { instance, controller: new AbortController(), isWrite: false };
+  #start(flight: Flight): void {
+    const { key, turn } = flight;
     this.#flights.set(key, flight);
-    const turn = this.#turnOf(instance);
     if (turn?.record.stop) {
       // Until the code has heard the Stop, the call is held, so that `ctx.signal` aborts first.
-      if (turn.attempt!.heardStop) this.#settle(key, flight, { error: STOPPED });
+      if (turn.attempt!.heardStop) this.#settle(flight, { error: STOPPED });
       return;
     }
-
-    const perform = (): Promise<unknown> | Outcome | undefined => {
+    try {
       if (this.#flights.size > MAX_IN_FLIGHT) {
         throw new RangeError(`More than ${MAX_IN_FLIGHT} calls are in flight. Await some first.`);
       }
-      if (call.kind === "fetch" && wasCut && !isSafeToResend(call)) {
-        throw outcomeUnknown(call, "the server stopped before the response came");
+      const work = perform(flight.call, flight, this.#fetches);
+      if (work instanceof Promise) {
+        work.then(
+          (value) => this.#settle(flight, { value }),
+          (error) => this.#fail(flight, error),
+        );
+      } else if (work) {
+        this.#settle(flight, work);
+      } else {
+        this.#flights.delete(key);
       }
-      const intend = (): void => {
-        const part = this.#journalOf(instance, key);
-        if (label && part) this.#remember(instance, part, ["intent", key, label]);
-      };
-      return this.#perform(flight, key, call, intend);
-    };
-    try {
-      const work = perform();
-      if (!(work instanceof Promise)) {
-        if (work) this.#settle(key, flight, work);
-        else this.#flights.delete(key);
-        return;
-      }
-      void work
-        .then((value) => ({ value }), failure)
-        .then((outcome) => this.#settle(key, flight, outcome));
     } catch (error) {
-      this.#settle(key, flight, failure(error));
+      this.#fail(flight, error);
     }
   }
 
-  /** Returns the work in flight, the outcome if it is known at once, or nothing if it waits. */
-  #perform(
-    flight: Flight,
-    key: string,
-    call: Call,
-    intend: () => void,
-  ): Promise<unknown> | Outcome | undefined {
-    const { log, services, questions, reviews } = this.branch;
-    const { instance, controller } = flight;
-    switch (call.kind) {
-      case "history": {
-        const view = { store: services.store, key: log.key, end: log.head.position };
-        return log.flushed().then(() => readMessages(view, call));
-      }
-      case "fetch":
-        flight.isWrite = isWrite(call);
-        intend();
-        // Even a read tells the outside what the turn has done, so it waits for the commit too.
-        return log.flushed().then(() => this.#fetches.open(instance, key, call, controller.signal));
-      case "fetch.read":
-        return this.#fetches.read(instance, call.response, controller.signal);
-      case "review": {
-        const value = reviews.open(instance.agentId, call);
-        intend();
-        return { value };
-      }
-      default: {
-        if (!this.#turnOf(instance)) {
-          throw namedError("InvalidStateError", "A question can be asked only during a turn.");
-        }
-        const outcome = questions.ask(key, call);
-        intend();
-        return outcome;
-      }
-    }
+  #fail(flight: Flight, error: unknown): void {
+    if (!(error instanceof ReplayDivergedError)) return this.#settle(flight, failure(error));
+    this.#flights.delete(flight.key);
+    flight.instance.fail(failure(error).error);
   }
 
-  #abort(key: string): void {
-    const flight = this.#flights.get(key)!;
-    this.#settle(key, flight, { error: STOPPED });
-    flight.controller.abort();
+  #abort(flight: Flight): void {
+    this.#settle(flight, { error: STOPPED });
+    flight.abort();
   }
 
-  #settle(key: string, flight: Flight, outcome: Outcome): void {
+  #settle(flight: Flight, outcome: Outcome): void {
+    const { instance, key, call } = flight;
     if (this.#flights.get(key) !== flight) return;
     this.#flights.delete(key);
-    const { instance } = flight;
     const at = this.branch.services.clock.now();
-    const part = this.#journalOf(instance, key);
-    if (part) this.#remember(instance, part, ["result", key, at, outcome]);
+    if (hasJournalledResult(call) || outcome.error) flight.remember(["result", key, at, outcome]);
     instance.answer(key, at, outcome);
-    if (flight.isWrite) this.branch.log.flush();
+    // The sooner it is stored, the fewer crashes leave its outcome unknown.
+    if (flight.isWrite && call.kind === "fetch") this.branch.log.flush();
 
-    const attempt = this.#turnOf(instance)?.attempt;
+    const attempt = flight.turn?.attempt;
     if (attempt) attempt.activity++;
     const limit = JOURNAL_OUTPUT_LIMITS * instance.deployment.manifest.limits.outputBytes;
-    if (part && part.bytes > limit) instance.fail(journalTooLarge(limit));
+    if ((flight.journal?.bytes ?? 0) > limit) instance.fail(journalTooLarge(limit));
     if (instance.isGone) this.branch.advance();
   }
-
-  #remember(instance: Instance, part: ScopeJournal, entry: Parameters<Turn["remember"]>[1]): void {
-    const { turn } = this.branch;
-    if (turn?.input.agentId === instance.agentId) turn.remember(part, entry);
-    else part.add(entry);
-  }
-
-  /** The turn that this instance is running. */
-  #turnOf(instance: Instance): Turn | undefined {
-    const { turn } = this.branch;
-    return turn?.attempt?.instance === instance ? turn : undefined;
-  }
-
-  /** Calls from hooks, and those left over from earlier turns, have no journal. */
-  #journalOf(instance: Instance, key: string): ScopeJournal | undefined {
-    const tag = tagOf(key);
-    if (tag === instance.startJournal?.tag) return instance.startJournal;
-    const part = this.branch.turn?.journal.turn;
-    return tag === part?.tag ? part : undefined;
-  }
-}
-
-/** What a call does to the world, to name it by if a replay disagrees. Reads have none. */
-function labelOfWrite(call: Call): string | undefined {
-  switch (call.kind) {
-    case "fetch":
-      return isWrite(call) ? `requested ${describeRequest(call)}` : undefined;
-    case "history":
-    case "fetch.read":
-      return undefined;
-    case "clarification":
-      return `asked "${call.question.slice(0, 120)}"`;
-    case "continuation":
-      return "asked to continue";
-    case "clientTool":
-      return `called the client tool ${call.name}`;
-    default:
-      return `asked for ${call.kind} of ${call.name}`;
-  }
-}
-
-function presentTense(verb: string): string {
-  return verb.replace(/ed$/, "s");
 }
 
 /**
@@ -281,19 +181,19 @@ function presentTense(verb: string): string {
  * It is then taken for the recorded write of the same name, rather than be made twice.
  */
 function standIn(recorded: RecordedScope, key: string, label: string): string {
-  if (recorded.intents.has(key)) return key;
+  if (recorded.intents.has(key) || recorded.results.has(key)) return key;
   for (const [earlierKey, earlierLabel] of recorded.intents) {
     if (earlierLabel === label) return earlierKey;
   }
   return key;
 }
 
-function failure(error: unknown): Outcome {
+function failure(error: unknown): { error: ErrorInfo } {
   const { name, message } = describeError(error);
-  return { error: { name, message } };
+  return { error: { name: name === "Refusal" ? "Error" : name, message } };
 }
 
-function journalTooLarge(limit: number): { name: string; message: string } {
+function journalTooLarge(limit: number): ErrorInfo {
   return {
     name: "OutputLimitError",
     message:

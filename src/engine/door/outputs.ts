@@ -5,10 +5,11 @@ import { pointerTo, topLevelKey } from "../../protocol/patch.js";
 import type { Instance } from "../agents/instance.js";
 import type { BranchLog } from "../log/branch-log.js";
 import type { AgentState } from "../log/ledger.js";
+import { announce } from "./publishing.js";
 
 /** Throws if the output cannot be logged, which is the end of the instance. */
 export function logOutput(instance: Instance, output: Output): void {
-  const { log, transcript, services } = instance.branch;
+  const { log, transcript, files, services } = instance.branch;
   switch (output.kind) {
     case "message.start":
       if (log.ledger.openMessages.has(output.messageId)) {
@@ -20,13 +21,17 @@ export function logOutput(instance: Instance, output: Output): void {
       requireOpen(log, output.messageId);
       log.appendText(output.messageId, output.text);
       break;
+    case "message.attach":
+      requireOpen(log, output.messageId);
+      transcript.attach(output.messageId, files.require(output.contentId));
+      break;
     case "message.end":
       requireOpen(log, output.messageId);
       transcript.endMessage(output.messageId, output.stopped ? "stopped" : undefined);
       break;
     case "emit":
     case "publish":
-      log.append({ type: output.type, payload: output.payload ?? null, from: instance.agentId });
+      announce(instance, output);
       break;
     case "state.open":
       return openState(instance, output);

@@ -173,13 +173,8 @@ export class Questions {
   }
 
   #cancel(question: Question, reason: string, outcome: Outcome | undefined): void {
-    const cancelledAt = isoTime(this.branch.services.clock.now());
-    this.branch.log.append({
-      type: "AGENT_REQUEST_CANCELLED",
-      ...fieldsOf(question),
-      reason,
-      cancelledAt,
-    });
+    const { log, services } = this.branch;
+    log.append(cancelledEvent(question, reason, services.clock.now()));
     this.#close(question, "cancelled", outcome);
   }
 
@@ -189,6 +184,15 @@ export class Questions {
     if (outcome) calls.settleInTurn(callKey, outcome);
     else turn?.attempt?.instance.forget(callKey);
   }
+}
+
+export function cancelledEvent(question: Question, reason: string, now: number): ProtocolEvent {
+  return {
+    type: "AGENT_REQUEST_CANCELLED",
+    ...fieldsOf(question),
+    reason,
+    cancelledAt: isoTime(now),
+  };
 }
 
 /** A grant to one agent says nothing about another's tool of the same name. */

@@ -3,8 +3,10 @@ import { z } from "zod";
 import { eventTypeProblem } from "../../protocol/contract.js";
 import type { Call, Output } from "../../protocol/effects.js";
 import { type JsonObject, type PatchOperation, isRecord } from "../../protocol/json.js";
+import type { Statement } from "../../protocol/sql.js";
 
 const MAX_WAIT_MS = 365 * 86_400_000;
+const LATEST_TIME = Date.UTC(3000, 0);
 
 const id = z.string().min(1).max(256);
 const eventType = z.string().refine((type) => eventTypeProblem(type) === undefined);
@@ -24,6 +26,7 @@ const outputSchema: z.ZodType<Output> = z.discriminatedUnion("kind", [
     role: z.enum(["assistant", "system", "user", "tool"]),
   }),
   z.object({ kind: z.literal("message.text"), messageId: id, text: z.string() }),
+  z.object({ kind: z.literal("message.attach"), messageId: id, contentId: id }),
   z.object({ kind: z.literal("message.end"), messageId: id, stopped: z.boolean().optional() }),
   z.object({ kind: z.enum(["emit", "publish"]), type: eventType, payload: z.unknown().optional() }),
   z.object({
@@ -53,6 +56,32 @@ const callSchema: z.ZodType<Call> = z.discriminatedUnion("kind", [
     limit: z.int().min(1).max(1000).optional(),
     before: id.optional(),
   }),
+  z.object({
+    kind: z.literal("sql"),
+    alias: id,
+    // The SQL host checks the values as it binds them.
+    statements: z.array(
+      z.object({ sql: z.string(), params: z.custom<Statement["params"]>().optional() }),
+    ),
+    wantsRows: z.boolean().default(true),
+  }),
+  z.object({ kind: z.literal("file.read"), contentId: id }),
+  z.object({
+    kind: z.literal("file.write"),
+    name: id,
+    data: z.string(),
+    contentType: id.optional(),
+  }),
+  z.object({
+    kind: z.literal("schedule"),
+    key: id,
+    in: z.number().min(0).max(LATEST_TIME).optional(),
+    at: z.number().min(0).max(LATEST_TIME).optional(),
+    cron: id.optional(),
+    timeZone: id.optional(),
+    payload: z.unknown().optional(),
+  }),
+  z.object({ kind: z.literal("unschedule"), key: id }),
   z.object({ kind: z.literal("permission"), ...action }),
   z.object({ kind: z.literal("clientTool"), ...action }),
   z.object({ kind: z.literal("review"), role: id, ...action }),

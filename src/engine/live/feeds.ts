@@ -1,7 +1,6 @@
 /** Who is watching each branch. A feed needs nothing else of its branch in memory. */
 import type { ProtocolEvent } from "../../protocol/events.js";
-import type { Store } from "../../store/store.js";
-import { type EventPage, eventPages } from "../log/reader.js";
+import type { EventPage, LogReader } from "../log/reader.js";
 import { Refusal } from "../refusal.js";
 
 export interface StreamOpening {
@@ -27,6 +26,7 @@ export interface Subscriber {
 }
 
 interface Feed {
+  reader: LogReader;
   head: number;
   generation: string | undefined;
   /** Each subscriber, and whether it has caught up with `head`. */
@@ -36,24 +36,23 @@ interface Feed {
 export class Feeds {
   readonly #feeds = new Map<string, Feed>();
 
-  constructor(private readonly store: Store) {}
-
   subscribers(branchKey: string): Subscriber[] {
     return [...(this.#feeds.get(branchKey)?.subscribers.keys() ?? [])];
   }
 
   /** `notices` follow once it has caught up. Returns a function that unsubscribes. */
   add(
-    branchKey: string,
+    reader: LogReader,
     subscriber: Subscriber,
     opening: StreamOpening,
     notices: ProtocolEvent[],
   ): () => void {
     const { head, generation } = opening;
-    const feed = this.#feeds.get(branchKey) ?? { head, generation, subscribers: new Map() };
+    const branchKey = reader.own.key;
+    const feed = this.#feeds.get(branchKey) ?? { reader, head, generation, subscribers: new Map() };
     this.#feeds.set(branchKey, feed);
     subscriber.open(opening);
-    void this.#catchUp(branchKey, feed, subscriber, opening.after, notices);
+    void this.#catchUp(feed, subscriber, opening.after, notices);
     return () => {
       const wasLast = feed.subscribers.delete(subscriber) && feed.subscribers.size === 0;
       if (wasLast) this.#feeds.delete(branchKey);
@@ -77,7 +76,7 @@ export class Feeds {
     const after = feed.head;
     Object.assign(feed, { head, generation });
     for (const [subscriber, isLive] of feed.subscribers) {
-      if (isLive) void this.#catchUp(branchKey, feed, subscriber, after, []);
+      if (isLive) void this.#catchUp(feed, subscriber, after, []);
     }
   }
 
@@ -94,7 +93,6 @@ export class Feeds {
   }
 
   async #catchUp(
-    branchKey: string,
     feed: Feed,
     subscriber: Subscriber,
     after: number,
@@ -104,7 +102,7 @@ export class Feeds {
     try {
       for (let cursor = after; cursor < feed.head;) {
         const { head } = feed;
-        for await (const page of eventPages(this.store, branchKey, cursor, head)) {
+        for await (const page of feed.reader.events(cursor, head)) {
           if (!feed.subscribers.has(subscriber)) return;
           subscriber.deliver(page, feed.generation);
           await subscriber.drained();

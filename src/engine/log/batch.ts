@@ -4,10 +4,7 @@ import type { Append, LogPoint } from "../../store/store.js";
 export class Batch {
   readonly records: string[] = [];
   readonly events: string[] = [];
-  readonly extras: Pick<
-    Append,
-    "marks" | "snapshot" | "openedReviews" | "closedReviews" | "grants"
-  > = {};
+  readonly extras: Omit<Append, "key" | "epoch" | "start" | "records" | "summary" | "journal"> = {};
   /** Text that may still grow, so it is not yet in `records`. */
   delta: { type: "TEXT_DELTA"; messageId: string; text: string } | undefined;
 

@@ -7,10 +7,11 @@ import { Refusal } from "../refusal.js";
 import type { Services } from "../services.js";
 import { Batch } from "./batch.js";
 import type { Committable } from "./committer.js";
-import type { Journal } from "./journal.js";
+import type { Journal, ScopeJournal } from "./journal.js";
 import type { Ledger } from "./ledger.js";
-import type { EventPage } from "./reader.js";
+import type { EventPage, LedgerReading, LogReader } from "./reader.js";
 import type { LogRecord } from "./records.js";
+import { StoredJournal } from "./stored-journal.js";
 
 /** Waking reads at most about this much log, or as much as the snapshot if that is larger. */
 const SNAPSHOT_EVERY_BYTES = 64 * 1024;
@@ -23,6 +24,7 @@ export interface LogListener {
 
 export class BranchLog implements Committable {
   readonly key: string;
+  readonly ledger: Ledger;
   /** The end of the log, including what is not yet committed. */
   readonly head: LogPoint;
   durable: LogPoint;
@@ -33,7 +35,8 @@ export class BranchLog implements Committable {
   readonly #epoch: number;
   #gathering: Batch | undefined;
   #committing: { batch: Batch; end: LogPoint } | undefined;
-  #storedJournal: Journal | "unknown" | undefined;
+  readonly #storedJournal: StoredJournal;
+  #bytesSinceSnapshot: number;
   #snapshotBytes: number;
   #isOurGeneration: boolean;
   #failure: Refusal | undefined;
@@ -41,8 +44,8 @@ export class BranchLog implements Committable {
   constructor(
     private readonly services: Services,
     claim: Claim,
-    readonly ledger: Ledger,
-    private bytesSinceSnapshot: number,
+    readonly reader: LogReader,
+    { ledger, bytesRead, snapshotBytes }: LedgerReading,
     private readonly listener: LogListener,
   ) {
     this.key = claim.branch.key;
@@ -50,8 +53,10 @@ export class BranchLog implements Committable {
     this.head = { ...claim.branch.head };
     this.lastActivity = claim.branch.lastActivity;
     this.#epoch = claim.epoch;
-    this.#storedJournal = claim.journal.length > 0 ? "unknown" : undefined;
-    this.#snapshotBytes = claim.snapshot?.body.length ?? 0;
+    this.#storedJournal = new StoredJournal(claim.journal.length > 0);
+    this.ledger = ledger;
+    this.#bytesSinceSnapshot = bytesRead;
+    this.#snapshotBytes = snapshotBytes;
     this.#isOurGeneration = ledger.generations.at(-1)?.[0] === services.generation;
   }
 
@@ -97,7 +102,7 @@ export class BranchLog implements Committable {
     this.ledger.apply(delta);
     if (batch.delta?.messageId === messageId) {
       batch.delta.text += text;
-      this.bytesSinceSnapshot += text.length;
+      this.#bytesSinceSnapshot += text.length;
       return;
     }
     batch.sealDelta();
@@ -114,13 +119,18 @@ export class BranchLog implements Committable {
     return pending ?? this.services.store.findMark(this.key, name);
   }
 
+  /** The instance that this start belongs to is gone. */
+  forgetStart(part: ScopeJournal | undefined): void {
+    if (this.#storedJournal.forget(part)) this.touch();
+  }
+
   /** Call it as a turn ends. */
   snapshotIfDue(): void {
-    if (this.bytesSinceSnapshot < Math.max(SNAPSHOT_EVERY_BYTES, this.#snapshotBytes)) return;
+    if (this.#bytesSinceSnapshot < Math.max(SNAPSHOT_EVERY_BYTES, this.#snapshotBytes)) return;
     const body = this.ledger.snapshot();
     this.batch.extras.snapshot = { at: { ...this.head }, body };
     this.#snapshotBytes = body.length;
-    this.bytesSinceSnapshot = 0;
+    this.#bytesSinceSnapshot = 0;
   }
 
   flush(): void {
@@ -169,7 +179,7 @@ export class BranchLog implements Committable {
         wakeAt,
         pinnedBundle: ledger.turn?.bundle ?? null,
       },
-      journal: this.#takeJournal(),
+      journal: this.#storedJournal.changeFor(this.journal),
       ...batch.extras,
     };
   }
@@ -190,20 +200,9 @@ export class BranchLog implements Committable {
     this.listener.onBroken(cause);
   }
 
-  /** A turn that ends within one commit never has its journal written. */
-  #takeJournal(): Append["journal"] {
-    const { journal } = this;
-    const stored = this.#storedJournal;
-    this.#storedJournal = journal;
-    if (!journal) return stored && { keep: 0, lines: [] };
-    const reset = stored !== undefined && stored !== journal && !journal.wasLoaded;
-    const lines = journal.takeUnwritten();
-    return reset || lines.length > 0 ? { keep: reset ? 0 : undefined, lines } : undefined;
-  }
-
   #advance(bytes: number, isEvent: boolean): void {
     this.head.position++;
     if (isEvent) this.head.sequence++;
-    this.bytesSinceSnapshot += bytes;
+    this.#bytesSinceSnapshot += bytes;
   }
 }

@@ -2,9 +2,9 @@
 import type { HistoryCall, HistoryMessage } from "../../protocol/effects.js";
 import type { EventOf } from "../../protocol/events.js";
 import type { BranchRun } from "../../protocol/resources.js";
-import type { Store } from "../../store/store.js";
+import { attachmentOf } from "./attachments.js";
 import { positionOf } from "./ids.js";
-import { recordsBackward, recordsForward } from "./reader.js";
+import type { LogReader } from "./reader.js";
 import { hasType } from "./records.js";
 
 const DEFAULT_MESSAGES = 100;
@@ -12,13 +12,12 @@ const DEFAULT_MESSAGES = 100;
 const MAX_PAGE_CHARS = 8 * 2 ** 20;
 
 export interface LogView {
-  store: Store;
-  key: string;
+  reader: LogReader;
   /** The position to read up to. */
   end: number;
 }
 
-/** The last messages that have text, oldest first. */
+/** The last messages that have text or files, oldest first. */
 export async function readMessages(
   log: LogView,
   { limit = DEFAULT_MESSAGES, before }: HistoryCall,
@@ -26,23 +25,26 @@ export async function readMessages(
   // A message may end after a later one has started, so the scan starts at that one's end.
   const boundary = before === undefined ? undefined : await findMessageEnd(log, before);
   let isBeforeBoundary = before === undefined;
-  const texts = new Map<string, string>();
+  const parts = new Map<string, Pick<HistoryMessage, "content" | "attachments">>();
   const messages: HistoryMessage[] = [];
   let chars = 0;
 
-  for await (const page of recordsBackward(log.store, log.key, boundary ?? log.end)) {
+  for await (const page of log.reader.backward(boundary ?? log.end)) {
     for (const line of page) {
       if (hasType(line, "CONTENT_ADDED")) {
         const { messageId, content } = JSON.parse(line) as EventOf<"CONTENT_ADDED">;
-        if (content.$type !== "text") continue;
-        texts.set(messageId, content.text + (texts.get(messageId) ?? ""));
+        const found = parts.get(messageId) ?? { content: "" };
+        const attachment = attachmentOf(content);
+        if (attachment) (found.attachments ??= []).unshift(attachment);
+        if (content.$type === "text") found.content = content.text + found.content;
+        parts.set(messageId, found);
       } else if (hasType(line, "MESSAGE_STARTED")) {
         const { messageId: id, role, createdAt } = JSON.parse(line) as EventOf<"MESSAGE_STARTED">;
-        const content = texts.get(id);
-        texts.delete(id);
-        if (isBeforeBoundary && content !== undefined) {
-          messages.push({ id, role, content, timestamp: createdAt });
-          chars += content.length;
+        const found = parts.get(id);
+        parts.delete(id);
+        if (isBeforeBoundary && found) {
+          messages.push({ id, role, ...found, timestamp: createdAt });
+          chars += found.content.length;
           if (messages.length === limit || chars > MAX_PAGE_CHARS) return messages.reverse();
         }
         isBeforeBoundary ||= id === before;
@@ -56,7 +58,7 @@ export async function readMessages(
 async function findMessageEnd(log: LogView, messageId: string): Promise<number> {
   let position = positionOf(messageId);
   let found = false;
-  for await (const page of recordsForward(log.store, log.key, position, log.end)) {
+  for await (const page of log.reader.forward(position, log.end)) {
     for (const line of page) {
       position++;
       if (found && line === '["end"]') return position;
@@ -71,10 +73,10 @@ async function findMessageEnd(log: LogView, messageId: string): Promise<number> 
 
 export type RunRecord = Omit<BranchRun, "sessionId" | "branchId" | "backgroundTasks">;
 
-/** Every run, oldest first. */
+/** Every run, oldest first. A fork inherits none. */
 export async function readRuns(log: LogView): Promise<RunRecord[]> {
   const runs = new Map<string, RunRecord>();
-  for await (const page of recordsForward(log.store, log.key, 0, log.end)) {
+  for await (const page of log.reader.forward(log.reader.own.start.position, log.end)) {
     for (const line of page) foldRun(runs, line);
   }
   return [...runs.values()];
@@ -82,8 +84,9 @@ export async function readRuns(log: LogView): Promise<RunRecord[]> {
 
 /** A run that has started. For an input that a listener heard, it is the run that heard it. */
 export async function readRun(log: LogView, runId: string): Promise<RunRecord | undefined> {
+  if (!runId.startsWith(`${log.reader.own.key}-`)) return undefined;
   const runs = new Map<string, RunRecord>();
-  for await (const page of recordsForward(log.store, log.key, positionOf(runId), log.end)) {
+  for await (const page of log.reader.forward(positionOf(runId), log.end)) {
     for (const line of page) {
       if (!line.includes(runId)) continue;
       if (hasType(line, "INPUT_JOINED")) {

@@ -12,3 +12,11 @@ export function positionOf(id: string): number {
   const digits = /^[0-9a-z]+-([0-9a-z]{1,10})(-|$)/.exec(id)?.[1];
   return digits === undefined ? NaN : parseInt(digits, 36);
 }
+
+export function userMessageId(runId: string, index: number): string {
+  return `${runId}-u${index + 1}`;
+}
+
+export function isUserMessageId(id: string): boolean {
+  return /-u\d+$/.test(id);
+}

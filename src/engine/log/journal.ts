@@ -11,7 +11,7 @@ export interface ScopeHeader {
   now: number;
   /** Where the scope's outputs start in the log. */
   position: number;
-  event: Pick<HostEvent, "id" | "caller" | "metadata">;
+  event: Pick<HostEvent, "id" | "caller" | "metadata" | "config">;
 }
 
 /** The second member is a scope's tag, or a call's key, which starts with one. */
@@ -26,7 +26,7 @@ export interface RecordedScope extends ScopeHeader {
   tag: string;
   delivered: ReplayPlan["delivered"];
   heard: HostEvent[];
-  /** The label of each write that was begun, by its key. */
+  /** The label of each write that was begun, by its key; empty if it may have been a read. */
   intents: Map<string, string>;
   results: Map<string, { at: number; outcome: Outcome }>;
 }
@@ -138,6 +138,11 @@ export class Journal {
   partFor(tag: string): ScopeJournal | undefined {
     if (tag === this.turn.tag) return this.turn;
     return tag === this.#start?.tag ? this.#start : undefined;
+  }
+
+  /** The store has kept this many of the start's lines from an earlier turn. */
+  skipStartLines(count: number): void {
+    this.#startWritten = count;
   }
 
   takeUnwritten(): string[] {

@@ -3,15 +3,21 @@ import type { ProtocolEvent } from "../../protocol/events.js";
 import type { JsonObject } from "../../protocol/json.js";
 import { applyPatch } from "../../protocol/patch.js";
 import type { ReviewRequest } from "../../protocol/resources.js";
+import { EMPTY_CUBBY } from "../../protocol/sql.js";
+import { isEventRecord } from "../../store/store.js";
 import type {
+  CubbyState,
   Input,
   LogRecord,
   Parking,
   PrivateRecord,
   Question,
+  Schedule,
   StateHeader,
   StopRequest,
+  StoredFile,
 } from "./records.js";
+import { hasType } from "./records.js";
 
 /** A client that was away for more restarts than this reloads the log. */
 const KEPT_GENERATIONS = 32;
@@ -29,22 +35,50 @@ export interface OpenTurn {
   parking?: Parking;
 }
 
-interface LedgerSnapshot {
-  messageCount: number;
-  greatestInputId: string;
-  generations: [id: string, after: number][];
-  queue: Input[];
-  states: [agentId: string, AgentState][];
-  reviews: ReviewRequest[];
+export const NEW_CUBBY: CubbyState = {
+  version: EMPTY_CUBBY,
+  pageCount: 0,
+  migrations: [],
+  checkpointAt: 0,
+  diffsFrom: null,
+  diffsTo: 0,
+};
+
+export function scheduleName(agentId: string, key: string): string {
+  return `${agentId}/${key}`;
 }
+
+/** The members that a snapshot holds. */
+const VALUES = [
+  "messageCount",
+  "turnCount",
+  "lastMessageId",
+  "greatestInputId",
+  "generations",
+  "queue",
+] as const;
+const MAPS = ["states", "cubbies", "files", "schedules", "reviews"] as const;
+
+/** The only events that a ledger looks at. */
+const COUNTED_EVENTS = [
+  "TEXT_DELTA",
+  "MESSAGE_STARTED",
+  "TEXT_MESSAGE_START",
+  "TEXT_MESSAGE_END",
+] as const;
 
 export class Ledger {
   messageCount = 0;
+  turnCount = 0;
+  lastMessageId: string | undefined;
   /** An `inputId` that sorts after this one is certainly new. */
   greatestInputId = "";
-  generations: LedgerSnapshot["generations"] = [];
+  generations: [id: string, after: number][] = [];
   queue: Input[] = [];
   states = new Map<string, AgentState>();
+  cubbies = new Map<string, CubbyState>();
+  files = new Map<string, StoredFile>();
+  schedules = new Map<string, Schedule>();
   reviews = new Map<string, ReviewRequest>();
 
   turn: OpenTurn | undefined;
@@ -52,21 +86,25 @@ export class Ledger {
   /** The text so far of each open message. */
   readonly openMessages = new Map<string, string>();
 
+  #earliest: number | undefined;
+
   constructor(snapshot?: string) {
     if (snapshot === undefined) return;
-    const { states, reviews, ...rest } = JSON.parse(snapshot) as LedgerSnapshot;
-    Object.assign(this, rest);
-    this.states = new Map(states);
-    this.reviews = new Map(reviews.map((review) => [review.requestId, review]));
+    const stored = JSON.parse(snapshot) as Record<string, never>;
+    for (const name of VALUES) this[name] = stored[name]!;
+    for (const name of MAPS) this[name] = new Map<string, never>(stored[name]);
   }
 
   /** Only valid as a turn ends, when no turn, question or message is open. */
   snapshot(): string {
-    const { messageCount, greatestInputId, generations, queue } = this;
-    const states = [...this.states];
-    const reviews = [...this.reviews.values()];
-    const snapshot = { messageCount, greatestInputId, generations, queue, states, reviews };
-    return JSON.stringify(snapshot satisfies LedgerSnapshot);
+    const values = VALUES.map((name) => [name, this[name]]);
+    const maps = MAPS.map((name) => [name, [...this[name]]]);
+    return JSON.stringify(Object.fromEntries([...values, ...maps]));
+  }
+
+  applyLine(line: string): void {
+    if (isEventRecord(line) && !COUNTED_EVENTS.some((type) => hasType(line, type))) return;
+    this.apply(JSON.parse(line) as LogRecord);
   }
 
   /** Keeps the record's values, so they must not be used afterwards. */
@@ -75,14 +113,12 @@ export class Ledger {
     else this.#applyEvent(record as ProtocolEvent);
   }
 
-  /** When the earliest question, review or timer of a parked turn falls due. */
+  /** When the earliest question, review, schedule or timer of a parked turn falls due. */
   get nextDeadline(): number {
-    let deadline = this.turn?.parking?.wakeAt ?? Infinity;
-    for (const { expiresAt } of this.questions.values()) deadline = Math.min(deadline, expiresAt);
-    for (const { expiresAt } of this.reviews.values()) {
-      deadline = Math.min(deadline, Date.parse(expiresAt));
-    }
-    return deadline;
+    return Math.min(
+      this.turn?.parking?.wakeAt ?? Infinity,
+      (this.#earliest ??= this.#findEarliest()),
+    );
   }
 
   /** Whether a server that finds the log in this state has something to do at once. */
@@ -91,10 +127,20 @@ export class Ledger {
     return this.queue.length > 0 || this.openMessages.size > 0;
   }
 
+  #findEarliest(): number {
+    const times = [
+      ...[...this.questions.values()].map(({ expiresAt }) => expiresAt),
+      ...[...this.reviews.values()].map(({ expiresAt }) => Date.parse(expiresAt)),
+      ...[...this.schedules.values()].map(({ at }) => at),
+    ];
+    return Math.min(...times);
+  }
+
   #applyEvent(event: ProtocolEvent): void {
     switch (event.type) {
       case "MESSAGE_STARTED":
         this.messageCount++;
+        this.lastMessageId = event.messageId;
         return;
       case "TEXT_MESSAGE_START":
         this.openMessages.set(event.messageId, "");
@@ -126,6 +172,7 @@ export class Ledger {
         this.queue = this.queue.filter((input) => input.runId !== record[1]);
         return;
       case "begin":
+        this.turnCount++;
         this.turn = {
           input: this.queue.shift()!,
           bundle: record[1],
@@ -153,11 +200,31 @@ export class Ledger {
       case "patch":
         applyPatch(this.states.get(record[1])!.data, record[2]);
         return;
-      case "question":
-        this.questions.set(record[1].id, record[1]);
+      case "cubby":
+        this.cubbies.set(record[1], {
+          ...(this.cubbies.get(record[1]) ?? NEW_CUBBY),
+          ...record[2],
+        });
+        return;
+      case "file":
+        this.files.set(record[1].id, record[1]);
+        return;
+      case "unfile":
+        this.files.delete(record[1]);
         return;
       case "assign":
         this.questions.get(record[1])!.responderId = record[2];
+        return;
+      default:
+        this.#applyToDeadlines(record);
+        this.#earliest = undefined;
+    }
+  }
+
+  #applyToDeadlines(record: PrivateRecord): void {
+    switch (record[0]) {
+      case "question":
+        this.questions.set(record[1].id, record[1]);
         return;
       case "review":
         this.reviews.set(record[1].requestId, record[1]);
@@ -165,6 +232,19 @@ export class Ledger {
       case "decided":
         this.questions.delete(record[1]);
         this.reviews.delete(record[1]);
+        return;
+      case "schedule":
+        this.schedules.set(scheduleName(record[1].agentId, record[1].key), record[1]);
+        return;
+      case "unschedule":
+        this.schedules.delete(scheduleName(record[1], record[2]));
+        return;
+      case "fork":
+        this.turn = undefined;
+        this.queue = [];
+        this.greatestInputId = "";
+        this.generations = this.generations.slice(-1);
+        for (const map of [this.questions, this.reviews, this.schedules]) map.clear();
         return;
     }
   }

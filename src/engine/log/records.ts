@@ -6,7 +6,7 @@ import type { Role } from "../../protocol/content.js";
 import type { Caller } from "../../protocol/contract.js";
 import type { CustomEvent, EventOf, ProtocolEvent, QuestionEvent } from "../../protocol/events.js";
 import type { JsonObject, PatchOperation } from "../../protocol/json.js";
-import type { ReviewRequest } from "../../protocol/resources.js";
+import type { Attachment, ReviewRequest } from "../../protocol/resources.js";
 
 export interface Input {
   runId: string;
@@ -17,6 +17,8 @@ export interface Input {
   time: number;
   inputId?: string;
   responderId?: string;
+  /** How many agents have passed it on, for one that an agent published. */
+  hops?: number;
   /** What enters the transcript, if it is not just the payload's text from the user. */
   messages?: { role: Role; content: string }[];
 }
@@ -53,7 +55,40 @@ export interface Question {
   responderId?: string;
 }
 
+export interface Schedule {
+  agentId: string;
+  key: string;
+  at: number;
+  cron?: string;
+  timeZone?: string;
+  payload: unknown;
+}
+
+export interface StoredFile extends Attachment {
+  createdAt: number;
+  /** The key of the branch that keeps its bytes. */
+  owner: string;
+}
+
+export interface CubbyState {
+  version: string;
+  pageCount: number;
+  /** The fingerprints of the migrations applied. */
+  migrations: string[];
+  /** Its content is the pages checkpointed by this position, and then the diffs in this range. */
+  checkpointAt: number;
+  diffsFrom: number | null;
+  diffsTo: number;
+}
+
 export type PrivateRecord =
+  /** A fork starts here. It inherits no turn, input, question, review or schedule. */
+  | [kind: "fork"]
+  | [kind: "cubby", name: string, changes: Partial<CubbyState>, diff?: string]
+  | [kind: "file", file: StoredFile]
+  | [kind: "unfile", id: string]
+  | [kind: "schedule", schedule: Schedule]
+  | [kind: "unschedule", agentId: string, key: string]
   /** The server run that wrote the events after this sequence number. */
   | [kind: "generation", id: string, after: number]
   | [kind: "input", input: Input]

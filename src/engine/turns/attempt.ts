@@ -2,14 +2,16 @@
  * One try at a turn, on one instance: its start, if it has to wake, and then the input's handler.
  * Each of the two is a scope that runs for the first time, or again from its journal.
  */
-import { Hook, type HostEvent } from "../../protocol/contract.js";
+import { Hook, type HostEvent, namesOfEvent } from "../../protocol/contract.js";
 import type { Output } from "../../protocol/effects.js";
 import type { ErrorInfo, Outcome } from "../../protocol/errors.js";
 import type { ScopeStart } from "../../protocol/executor-messages.js";
 import type { Death } from "../agents/executor-pool.js";
 import { type Driver, type Instance, hookEvent } from "../agents/instance.js";
+import type { ResolvedConfig } from "../config/layers.js";
 import { type RecordedScope, START_TAG, type ScopeHeader, ScopeJournal } from "../log/journal.js";
 import type { Input, LogRecord } from "../log/records.js";
+import { SYSTEM } from "../principal.js";
 import { Replay } from "./replay.js";
 import type { Turn } from "./turn.js";
 
@@ -21,6 +23,8 @@ export class Attempt implements Driver {
   replay: Replay | undefined;
   /** The start is repeating what an earlier instance's did, so nothing it outputs is new. */
   isMuted = false;
+  /** An earlier attempt has left something in the journal. */
+  isResumed = false;
   /** Whether the code has seen the Stop. */
   heardStop = false;
 
@@ -30,6 +34,7 @@ export class Attempt implements Driver {
   /** What an earlier attempt logged in the scope that it was cut off in. */
   #logged: LogRecord[] | undefined;
   #offered: Set<string> | undefined;
+  #offeredConfig: { event: HostEvent; current: ResolvedConfig } | undefined;
   #hasBegun = false;
 
   constructor(
@@ -46,8 +51,11 @@ export class Attempt implements Driver {
     const { journal, input } = this.turn;
     if (this.instance.startJournal) journal.start = this.instance.startJournal;
     const { handlers } = this.instance.deployment;
-    this.#begin(journal.turn, handlers.has(input.type) ? input.type : Hook.other, eventOf(input));
-    for (const event of journal.turn.recorded?.heard ?? []) this.#post(event);
+    const handler = namesOfEvent(input).find((name) => handlers.has(name)) ?? Hook.other;
+    this.instance.hops = input.hops ?? 0;
+    this.#begin(journal.turn, handler, eventOf(input));
+    if (this.isResumed) for (const event of journal.turn.recorded?.heard ?? []) this.#post(event);
+    this.offerConfig();
     this.offerQueue();
     this.offerStop();
   }
@@ -56,10 +64,12 @@ export class Attempt implements Driver {
   wake(logged?: LogRecord[]): void {
     const { journal, input, branch } = this.turn;
     this.#logged = logged;
+    this.isResumed = logged !== undefined;
     this.isMuted = journal.turn.recorded !== undefined;
     const tag = START_TAG + branch.log.head.position.toString(36);
     const scope = (logged && journal.start) ?? new ScopeJournal(tag);
     journal.start = this.instance.startJournal = scope;
+    this.instance.hops = input.hops ?? 0;
     const id = `${input.runId}-${START_TAG}`;
     this.#begin(scope, Hook.start, hookEvent(id, Hook.start, input.time, input.caller));
     this.offerStop();
@@ -73,6 +83,17 @@ export class Attempt implements Driver {
       (this.#offered ??= new Set()).add(input.runId);
       this.#post(eventOf(input));
     }
+  }
+
+  offerConfig(): void {
+    const { instance, turn } = this;
+    if (!this.isHandling || this.#offeredConfig || instance.hasCurrentConfig) return;
+    const now = turn.branch.services.clock.now();
+    const id = `config-${now}-${this.#scope.length}`;
+    const event = hookEvent(id, Hook.config, now, SYSTEM.caller, { inTurn: true });
+    const current = turn.branch.configFor(instance.deployment);
+    this.#offeredConfig = { event: { ...event, config: current.config }, current };
+    this.#post(this.#offeredConfig.event);
   }
 
   offerStop(): void {
@@ -111,10 +132,16 @@ export class Attempt implements Driver {
     if (key === STOP_KEY) {
       this.heardStop = true;
       turn.onStopHeard();
+    } else if (key === this.#offeredConfig?.event.id) {
+      turn.remember(scope, ["heard", scope.tag, this.#offeredConfig.event]);
+      this.instance.knownConfig = this.#offeredConfig.current;
+      this.#offeredConfig = undefined;
+      this.offerConfig();
     } else if (this.#offered?.has(key)) {
       const input = turn.branch.log.ledger.queue.find(({ runId }) => runId === key);
       if (!input) return;
       turn.remember(scope, ["heard", scope.tag, eventOf(input)]);
+      this.instance.hops = Math.max(this.instance.hops, input.hops ?? 0);
       turn.join(input);
     }
   }
@@ -156,7 +183,7 @@ export class Attempt implements Driver {
 
   #begin(scope: ScopeJournal, handler: string, event: HostEvent): void {
     const { services, session } = this.turn.branch;
-    const { recorded } = scope;
+    const recorded = this.isResumed ? scope.recorded : undefined;
     this.#scope = scope;
     this.#hasBegun = false;
     if (recorded) {
@@ -167,13 +194,17 @@ export class Attempt implements Driver {
     const seed = services.newSeed(`${handler} ${this.turn.input.inputId ?? event.ts}`);
     const now = services.clock.now();
     const { id, caller } = event;
-    this.#header = { seed, now, event: { id, caller, metadata: session.metadata } };
+    const { config } = this.instance.knownConfig;
+    this.#header = { seed, now, event: { id, caller, metadata: session.metadata, config } };
     this.instance.begin(this, { tag: scope.tag, seed, now }, handler, event);
   }
 
   #post(event: HostEvent): void {
     this.activity++;
-    this.instance.post({ tag: this.#scope.tag, key: event.id, handler: Hook.hear, event });
+    const handler = event.type === Hook.config ? Hook.config : Hook.hear;
+    const isRepeat = event.config && event !== this.#offeredConfig?.event;
+    if (isRepeat) this.instance.recall(event.config!);
+    this.instance.post({ tag: this.#scope.tag, key: event.id, handler, event });
   }
 }
 

@@ -3,11 +3,12 @@ import { USER_MESSAGE } from "../../protocol/contract.js";
 import type { InputReceipt } from "../../protocol/inputs.js";
 import type { AgentManifest } from "../../protocol/manifest.js";
 import type { Branch } from "../branch.js";
+import { toAttachment } from "../door/files.js";
 import { idAt } from "../log/ids.js";
 import type { Input, StopRequest } from "../log/records.js";
 import { Refusal } from "../refusal.js";
 
-export type NewInput = Omit<Input, "runId" | "time">;
+export type NewInput = Omit<Input, "runId" | "time"> & { attachmentIds?: string[] };
 
 export const SUPERSEDED: StopRequest = { reason: "A newer input arrived.", source: "System" };
 
@@ -88,8 +89,8 @@ export class Inbox {
     return admitted;
   }
 
-  #admit(input: NewInput, { lifecycle, limits }: AgentManifest): string {
-    const { log, turn, questions } = this.branch;
+  #admit({ attachmentIds, ...input }: NewInput, { lifecycle, limits }: AgentManifest): string {
+    const { log, turn, questions, files } = this.branch;
     const { queue } = log.ledger;
     log.requireOpen();
     if (queue.length >= limits.queueLength && (turn || queue.length > 0)) {
@@ -98,6 +99,10 @@ export class Inbox {
     }
 
     const isText = input.type === USER_MESSAGE;
+    if (attachmentIds) {
+      const attachments = attachmentIds.map((id) => toAttachment(files.require(id)));
+      input.payload = { ...(input.payload as object), attachments };
+    }
     if ((turn || queue.length > 0) && !turn?.listensFor(input)) {
       if (lifecycle.whenBusy === "interrupt") turn?.stop(SUPERSEDED);
       else if (isText && questions.awaitsPerson) questions.overtake();

@@ -1,7 +1,5 @@
-import type { Store } from "../../store/store.js";
 import type { BranchLog } from "../log/branch-log.js";
 import type { AgentState } from "../log/ledger.js";
-import { readLedger, recordsForward } from "../log/reader.js";
 import type { LogRecord } from "../log/records.js";
 
 export interface Past {
@@ -12,18 +10,12 @@ export interface Past {
 }
 
 /** What a scope that began at `position` needs in order to run again. */
-export async function readPast(
-  store: Store,
-  log: BranchLog,
-  agentId: string,
-  position: number,
-): Promise<Past> {
+export async function readPast(log: BranchLog, agentId: string, position: number): Promise<Past> {
   const end = log.head.position;
   await log.flushed();
-  const snapshot = await store.readSnapshot(log.key, position);
-  const { ledger } = await readLedger(store, log.key, snapshot, position);
+  const { ledger } = await log.reader.ledgerAt(position);
   const logged: LogRecord[] = [];
-  for await (const page of recordsForward(store, log.key, position, end)) {
+  for await (const page of log.reader.forward(position, end)) {
     for (const line of page) logged.push(JSON.parse(line) as LogRecord);
   }
   return { state: ledger.states.get(agentId), logged: logged.filter(isMadeBy(agentId)) };

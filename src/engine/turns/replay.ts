@@ -6,6 +6,8 @@ import type { Output } from "../../protocol/effects.js";
 import type { CustomEvent, ProtocolEvent } from "../../protocol/events.js";
 import type { PatchOperation } from "../../protocol/json.js";
 import { PatchBuffer } from "../../protocol/patch-buffer.js";
+import { attachmentOf } from "../log/attachments.js";
+import { isUserMessageId } from "../log/ids.js";
 import type { RecordedScope } from "../log/journal.js";
 import type { LogRecord } from "../log/records.js";
 
@@ -23,6 +25,8 @@ export class ReplayDivergedError extends Error {
   }
 }
 
+type MessageOutput = Extract<Output, { kind: "message.start" | "message.text" | "message.end" }>;
+
 interface LoggedMessage {
   started: boolean;
   /** The text that has not been seen again. */
@@ -39,7 +43,7 @@ export class Replay {
   #openedState = false;
 
   constructor(scope: RecordedScope, logged: LogRecord[]) {
-    this.#writes = new Map(scope.intents);
+    this.#writes = new Map([...scope.intents].filter(([, label]) => label !== ""));
     for (const record of logged) this.#expect(record);
     this.#events.reverse();
   }
@@ -56,13 +60,11 @@ export class Replay {
       case "message.text":
       case "message.end":
         return this.#filterMessage(output);
+      case "message.attach":
+        return this.#filterEvent(attachText(output.messageId, output.contentId), output);
       case "emit":
-      case "publish": {
-        const index = this.#events.lastIndexOf(eventText(output));
-        if (index !== -1) return void this.#events.splice(index, 1);
-        this.requireCaughtUp(`sends the event ${quote(eventText(output))}`);
-        return output;
-      }
+      case "publish":
+        return this.#filterEvent(eventText(output), output);
       case "state.open":
         return this.#openedState ? undefined : output;
       case "state.patch":
@@ -120,6 +122,10 @@ export class Replay {
 
   #expectMessage(event: ProtocolEvent): void {
     const { type } = event;
+    if (type === "CONTENT_ADDED" && !isUserMessageId(event.messageId)) {
+      const attachment = attachmentOf(event.content);
+      if (attachment) this.#events.push(attachText(event.messageId, attachment.id));
+    }
     if (type !== "TEXT_MESSAGE_START" && type !== "TEXT_DELTA" && type !== "TEXT_MESSAGE_END") {
       return;
     }
@@ -134,7 +140,14 @@ export class Replay {
     else message.ended = true;
   }
 
-  #filterMessage(output: Extract<Output, { messageId: string }>): Output | undefined {
+  #filterEvent(text: string, output: Output): Output | undefined {
+    const index = this.#events.lastIndexOf(text);
+    if (index !== -1) return void this.#events.splice(index, 1);
+    this.requireCaughtUp(`sends the event ${quote(text)}`);
+    return output;
+  }
+
+  #filterMessage(output: MessageOutput): Output | undefined {
     const logged = this.#messages.get(output.messageId);
     const now =
       output.kind === "message.text"
@@ -179,6 +192,10 @@ export class Replay {
 
 function eventText({ type, payload }: Pick<CustomEvent, "type"> & { payload?: unknown }): string {
   return `${type} ${JSON.stringify(payload ?? null)}`;
+}
+
+function attachText(messageId: string, contentId: string): string {
+  return `attaching ${contentId} to ${messageId}`;
 }
 
 function sameOperations(a: PatchBuffer, b: PatchBuffer): boolean {

@@ -2,7 +2,10 @@
 import type { Role } from "../../protocol/content.js";
 import { USER_MESSAGE } from "../../protocol/contract.js";
 import type { ErrorInfo } from "../../protocol/errors.js";
+import type { Attachment } from "../../protocol/resources.js";
+import { contentOfAttachment } from "../log/attachments.js";
 import type { BranchLog } from "../log/branch-log.js";
+import { userMessageId } from "../log/ids.js";
 import type { Input, StopRequest } from "../log/records.js";
 import { durationText, isoTime } from "../time.js";
 
@@ -69,19 +72,24 @@ export class Transcript {
   /** For an input that was stopped while it waited in the queue. */
   cancelRun(input: Input, now: number, stop: StopRequest): void {
     this.#runStarted(input, now);
+    this.abandonRun(input, now, stop);
+  }
+
+  abandonRun(input: Input, now: number, stop: StopRequest): void {
     this.#runCompleted(input, now, { stop });
   }
 
   /** They have no deltas, so that an app which prints every delta does not echo the user. */
   addUserMessages(input: Input): void {
     if (input.type !== USER_MESSAGE) return;
-    const { text } = input.payload as { text: string };
+    const { text, attachments } = input.payload as { text: string; attachments: Attachment[] };
     const messages = input.messages ?? [{ role: "user", content: text }];
     const createdAt = isoTime(input.time);
     messages.forEach(({ role, content }, index) => {
-      const messageId = `${input.runId}-u${index + 1}`;
+      const messageId = userMessageId(input.runId, index);
       this.log.append({ type: "MESSAGE_STARTED", messageId, role, createdAt });
-      this.#addText(messageId, content);
+      if (content !== "") this.#addText(messageId, content);
+      for (const attachment of attachments) this.attach(messageId, attachment);
       this.log.append({ type: "MESSAGE_COMPLETED", messageId });
     });
   }
@@ -89,6 +97,10 @@ export class Transcript {
   startMessage(messageId: string, role: Role, now: number): void {
     this.log.append({ type: "MESSAGE_STARTED", messageId, role, createdAt: isoTime(now) });
     this.log.append({ type: "TEXT_MESSAGE_START", messageId, role });
+  }
+
+  attach(messageId: string, attachment: Attachment): void {
+    this.log.append({ type: "CONTENT_ADDED", messageId, content: contentOfAttachment(attachment) });
   }
 
   endMessage(messageId: string, status: CutShort | undefined): void {

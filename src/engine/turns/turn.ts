@@ -2,6 +2,7 @@
  * The open turn of a branch, from its first record to its last, across any number of attempts.
  * With no attempt it is parked, or is about to resume.
  */
+import { namesOfEvent } from "../../protocol/contract.js";
 import { type ErrorInfo, describeError } from "../../protocol/errors.js";
 import type { Deployment } from "../agents/deployments.js";
 import type { Death, Quarantine } from "../agents/executor-pool.js";
@@ -63,6 +64,8 @@ export class Turn {
     const { branch } = this;
     const { agentId } = this.input;
     this.#deployment = deployment;
+    const { problem } = branch.configFor(deployment);
+    if (problem) return this.finish({ name: "ConfigError", message: problem });
     const awake = branch.instances.get(agentId);
     if (awake) return this.#attemptOn(awake).handle();
     const state = branch.log.ledger.states.get(agentId);
@@ -82,10 +85,10 @@ export class Turn {
     });
   }
 
-  listensFor({ agentId, type }: Pick<Input, "agentId" | "type">): boolean {
-    if (agentId !== this.input.agentId || this.record.stop) return false;
-    const listens = this.attempt?.instance.listens ?? this.record.parking?.listens;
-    return listens?.includes(type) ?? false;
+  listensFor(input: Pick<Input, "agentId" | "type" | "caller">): boolean {
+    if (input.agentId !== this.input.agentId || this.record.stop) return false;
+    const listens = this.attempt?.instance.listens ?? this.record.parking?.listens ?? [];
+    return namesOfEvent(input).some((name) => listens.includes(name));
   }
 
   /** A queued input is one that it listens for. */
@@ -208,13 +211,18 @@ export class Turn {
     const start = journal.start?.recorded;
     const cut =
       journal.turn.recorded ?? (start?.event.id.startsWith(`${input.runId}-`) ? start : undefined);
-    const past = cut && (await readPast(services.store, log, input.agentId, cut.position));
+    const past = cut && (await readPast(log, input.agentId, cut.position));
     if (!this.#isCurrent) return;
 
     this.#isResuming = false;
     const state = past ? past.state : log.ledger.states.get(input.agentId);
     const resuming = journal.turn.recorded !== undefined;
-    const instance = new Instance(branch, deployment, { state, resuming, quarantine });
+    const instance = new Instance(branch, deployment, {
+      state,
+      resuming,
+      quarantine,
+      config: past && start?.event.config,
+    });
     this.#attemptOn(instance).wake(past?.logged);
     if (this.record.stop) this.#endStopBy(STOP_LIMIT_MS);
     branch.setAlarm();

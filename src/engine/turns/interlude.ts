@@ -1,4 +1,7 @@
-/** Runs an instance's hooks before it sleeps: `onIdleTimeout`, then `onShutdown` or `@OnClose`. */
+/**
+ * Runs an instance's hooks between turns: `onConfigChange`; or, before it sleeps, `onIdleTimeout`
+ * and then `onShutdown` or `@OnClose`. They have no journal, so a crash skips them.
+ */
 import { Hook } from "../../protocol/contract.js";
 import type { ErrorInfo, Outcome } from "../../protocol/errors.js";
 import { type Driver, type Instance, errorText, hookEvent } from "../agents/instance.js";
@@ -11,7 +14,7 @@ const HOOK_LIMIT_MS = 10_000;
 
 let hookCount = 0;
 
-export class Sleep implements Driver {
+export class Interlude implements Driver {
   deadline = Infinity;
   #hook: string = Hook.idle;
 
@@ -21,13 +24,20 @@ export class Sleep implements Driver {
   ) {}
 
   start(): void {
-    this.#call(this.instance.closeReason ? Hook.close : Hook.idle);
+    const { closeReason, hasCurrentConfig } = this.instance;
+    if (closeReason) this.#call(Hook.close);
+    else this.#call(hasCurrentConfig ? Hook.idle : Hook.config);
   }
 
   onEnded(outcome: Outcome): void {
     const { instance } = this;
     if (outcome.error) this.#report(outcome.error);
     if (this.#hook === Hook.close) return this.#finish();
+    if (this.#hook === Hook.config) {
+      instance.driver = undefined;
+      instance.branch.transcript.closeOpenMessages(undefined);
+      return this.onDone();
+    }
 
     const hasInput = instance.branch.log.ledger.queue.some(
       ({ agentId }) => agentId === instance.agentId,
@@ -58,11 +68,15 @@ export class Sleep implements Driver {
     const id = `${idAt(log.key, log.head.position)}-${tag}`;
     const payload = { reason: instance.closeReason ?? "idle_timeout" };
     const event = hookEvent(id, hook, now, SYSTEM.caller, payload);
+    if (hook === Hook.config) event.config = instance.branch.configFor(instance.deployment).config;
     instance.begin(this, { tag, seed: services.newSeed(`${hook} ${now}`), now }, hook, event);
   }
 
   #report(error: ErrorInfo): void {
-    this.instance.report("error", `While going to sleep: ${errorText(error)}`);
+    this.instance.report(
+      "error",
+      `${this.#hook === Hook.config ? "In onConfigChange" : "While going to sleep"}: ${errorText(error)}`,
+    );
   }
 
   #finish(): void {

@@ -1,0 +1,92 @@
+/** Reading and changing an agent's config: for all its sessions, or for one. */
+import type { JsonObject } from "../../protocol/json.js";
+import type { AgentManifest } from "../../protocol/manifest.js";
+import type { ConfigView } from "../../protocol/resources.js";
+import type { Branches } from "../branches.js";
+import type { Principal } from "../principal.js";
+import { Refusal, sessionNotFound } from "../refusal.js";
+import type { Services } from "../services.js";
+import type { Sessions } from "../sessions.js";
+import { EMPTY_LAYER, type Layer, changeLayer, layerName } from "./layers.js";
+
+/** Without a session it is the operator's layer, which the caller must have the right to. */
+export interface ConfigAddress {
+  principal: Principal;
+  agentId: string;
+  sessionId?: string;
+}
+
+export class Configuration {
+  constructor(
+    private readonly services: Services,
+    private readonly branches: Branches,
+    private readonly sessions: Sessions,
+  ) {}
+
+  async read(address: ConfigAddress): Promise<ConfigView> {
+    const manifest = await this.#authorize(address);
+    const layers = await this.services.config.readLayers(address.sessionId);
+    return this.#view(address, manifest, layers.get(manifest.id) ?? EMPTY_LAYER);
+  }
+
+  /** Awake instances hear of it at once, even in mid-turn. */
+  async change(address: ConfigAddress, patch: JsonObject): Promise<ConfigView> {
+    const { store, config, vault } = this.services;
+    const { principal, agentId, sessionId } = address;
+    const manifest = await this.#authorize(address);
+    const forbidden = principal.isOperator
+      ? undefined
+      : Object.keys(patch).find((key) => !isUserWritable(manifest, key));
+    if (forbidden !== undefined) {
+      throw new Refusal("Forbidden", `"${forbidden}" is not a setting that users may change.`);
+    }
+
+    let layer = EMPTY_LAYER;
+    const exists = await store.updateValue({ sessionId, name: layerName(agentId) }, (stored) => {
+      layer = changeLayer(
+        stored ? (JSON.parse(stored) as Layer) : EMPTY_LAYER,
+        patch,
+        manifest,
+        vault,
+      );
+      return JSON.stringify(layer);
+    });
+    if (!exists) throw sessionNotFound(sessionId!);
+
+    if (sessionId === undefined) config.operatorLayers.set(agentId, layer);
+    else
+      await this.branches.withLoadedSession(sessionId, (session) =>
+        session.config.set(agentId, layer),
+      );
+    for (const branch of this.branches.all(sessionId)) branch.configChanged();
+    return this.#view(address, manifest, layer);
+  }
+
+  async #authorize({ principal, agentId, sessionId }: ConfigAddress): Promise<AgentManifest> {
+    const { manifest } = this.services.deployments.require(agentId);
+    if (sessionId !== undefined) await this.sessions.get(principal, sessionId);
+    return manifest;
+  }
+
+  #view(
+    { principal, sessionId }: ConfigAddress,
+    manifest: AgentManifest,
+    layer: Layer,
+  ): ConfigView {
+    const { config } = this.services.config.resolve(
+      manifest,
+      sessionId === undefined ? undefined : layer,
+    );
+    const isSecret = (key: string): boolean =>
+      manifest.settings.some((setting) => setting.key === key && setting.type === "secret");
+    const isShown = (key: string): boolean => principal.isOperator || isUserWritable(manifest, key);
+    const shown = (values: JsonObject): JsonObject =>
+      Object.fromEntries(Object.entries(values).filter(([key]) => isShown(key) && !isSecret(key)));
+    const secrets = Object.keys(layer.secrets).filter(isShown);
+    return { values: shown(layer.values), effective: shown(config), secrets };
+  }
+}
+
+function isUserWritable({ settings }: AgentManifest, key: string): boolean {
+  return settings.some((setting) => setting.key === key && setting.userWritable);
+}

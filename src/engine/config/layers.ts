@@ -1,0 +1,104 @@
+/** Config is the manifest's defaults, then the operator's layer, then the session's. */
+import { type JsonObject, type JsonValue } from "../../protocol/json.js";
+import type { AgentManifest, SettingManifest } from "../../protocol/manifest.js";
+import { mergePatch } from "../../protocol/merge-patch.js";
+import { Refusal } from "../refusal.js";
+import type { Vault } from "./vault.js";
+
+const MAX_LAYER_BYTES = 256 * 1024;
+
+export interface Layer {
+  values: JsonObject;
+  /** Sealed. */
+  secrets: Record<string, string>;
+}
+
+export interface ResolvedConfig {
+  config: JsonObject;
+  secrets: Record<string, string>;
+  /** Why no turn can run with it, if none can. */
+  problem?: string;
+}
+
+export const EMPTY_LAYER: Layer = { values: {}, secrets: {} };
+
+export function layerName(agentId: string): string {
+  return `config/${agentId}`;
+}
+
+export function resolveConfig(
+  manifest: AgentManifest,
+  layers: Layer[],
+  vault: Vault,
+): ResolvedConfig {
+  const config = layers.reduce((merged, { values }) => mergePatch(merged, values), {
+    ...manifest.config,
+  });
+  const resolved: ResolvedConfig = { config, secrets: {} };
+  for (const setting of manifest.settings) {
+    const { key, type, required } = setting;
+    const remedy = `Set it with: dormer config set ${manifest.id} ${key}`;
+    let value = ownValue(config, key);
+    if (type === "secret") {
+      delete config[key];
+      const sealed = layers.findLast(({ secrets }) => Object.hasOwn(secrets, key))?.secrets[key];
+      value = sealed && vault.open(sealed, `${manifest.id}/${key}`);
+      if (value !== undefined) resolved.secrets[key] = value;
+      else if (sealed)
+        resolved.problem ??= `The secret "${key}" was stored under another DORMER_SECRET. ${remedy}`;
+    }
+    const problem =
+      value === undefined
+        ? required && `The setting "${key}" has no value.`
+        : typeProblem(setting, value);
+    if (problem) resolved.problem ??= `${problem} ${remedy}`;
+  }
+  return resolved;
+}
+
+/** `ctx.settings`: the declared keys of a config, and the secrets. */
+export function settingsOf(
+  { settings }: AgentManifest,
+  config: JsonObject,
+  secrets: Record<string, string>,
+): JsonObject {
+  const present = settings.filter(({ key }) => Object.hasOwn(config, key));
+  return { ...Object.fromEntries(present.map(({ key }) => [key, config[key]!])), ...secrets };
+}
+
+/** Applies a merge patch, refusing all of it if any part is not allowed. */
+export function changeLayer(
+  layer: Layer,
+  patch: JsonObject,
+  manifest: AgentManifest,
+  vault: Vault,
+): Layer {
+  const secrets = new Map(Object.entries(layer.secrets));
+  const plain = new Map(Object.entries(patch));
+  for (const setting of manifest.settings) {
+    const { key, type } = setting;
+    const value = plain.get(key);
+    const problem = value !== undefined && value !== null && typeProblem(setting, value);
+    if (problem) throw new Refusal("InvalidInput", problem);
+    if (type !== "secret" || value === undefined) continue;
+    // Also removes a value from before the key was declared a secret.
+    plain.set(key, null);
+    if (value !== null) secrets.set(key, vault.seal(value as string, `${manifest.id}/${key}`));
+  }
+  for (const [key, value] of Object.entries(patch)) if (value === null) secrets.delete(key);
+
+  const values = mergePatch(layer.values, Object.fromEntries(plain));
+  const changed = { values, secrets: Object.fromEntries(secrets) };
+  if (JSON.stringify(changed).length <= MAX_LAYER_BYTES) return changed;
+  throw new Refusal("TooLarge", `An agent's config may be ${MAX_LAYER_BYTES} bytes at most.`);
+}
+
+function typeProblem({ key, type }: SettingManifest, value: JsonValue): string | undefined {
+  const wanted = type === "secret" ? "string" : type;
+  if (wanted === "json" || typeof value === wanted) return undefined;
+  return `The setting "${key}" must be a ${wanted}.`;
+}
+
+function ownValue(object: JsonObject, key: string): JsonValue | undefined {
+  return Object.hasOwn(object, key) ? (object[key] ?? undefined) : undefined;
+}

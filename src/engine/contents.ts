@@ -1,0 +1,105 @@
+/** A branch's files, as its owner uploads, lists, reads and deletes them. */
+import type { Content, SignedUrl } from "../protocol/resources.js";
+import type { Branch } from "./branch.js";
+import type { Branches } from "./branches.js";
+import type { BranchAddress } from "./conversations.js";
+import type { Branching } from "./forks/branching.js";
+import { positionOf } from "./log/ids.js";
+import type { StoredFile } from "./log/records.js";
+import { SYSTEM } from "./principal.js";
+import { Refusal, branchNotFound } from "./refusal.js";
+import type { Services } from "./services.js";
+import type { Sessions } from "./sessions.js";
+import { isoTime } from "./time.js";
+
+const URL_PURPOSE = "content-url";
+const URL_LIFE_MS = 15 * 60_000;
+
+type UrlClaims = [sessionId: string, branchId: string, contentId: string, expires: number];
+
+export interface Download {
+  content: Content;
+  bytes: Uint8Array;
+}
+
+export class Contents {
+  constructor(
+    private readonly services: Services,
+    private readonly branches: Branches,
+    private readonly sessions: Sessions,
+    private readonly branching: Branching,
+  ) {}
+
+  async upload(
+    address: BranchAddress,
+    name: string,
+    type: string | undefined,
+    bytes: Uint8Array,
+  ): Promise<Content> {
+    const { files, log } = await this.#open(address);
+    const file = files.add(name, type, bytes);
+    await log.flushed();
+    return toContent(file);
+  }
+
+  async list(address: BranchAddress): Promise<Content[]> {
+    const { log } = await this.#open(address);
+    const contents = [...log.ledger.files.values()].map(toContent);
+    await log.flushed();
+    return contents;
+  }
+
+  async download(address: BranchAddress, contentId: string): Promise<Download> {
+    const { file, bytes } = await (await this.#open(address)).files.read(contentId);
+    return { content: toContent(file), bytes };
+  }
+
+  delete(address: BranchAddress, contentId: string): Promise<void> {
+    return this.branches.exclusively(address.sessionId, async () => {
+      const tree = await this.branching.tree(address);
+      const { files, log } = await this.#open(address);
+      const forks = tree.childrenOf(tree.find(address.branchId)!);
+      files.remove(
+        contentId,
+        forks.some(({ details }) => details.fork!.at.position > positionOf(contentId)),
+      );
+      await log.flushed();
+    });
+  }
+
+  async sign(address: BranchAddress, contentId: string): Promise<SignedUrl> {
+    const { vault, clock } = this.services;
+    (await this.#open(address)).files.require(contentId);
+    const expires = clock.now() + URL_LIFE_MS;
+    const claims: UrlClaims = [address.sessionId, address.branchId, contentId, expires];
+    return { url: `/content/${vault.sign(URL_PURPOSE, claims)}`, expiresAt: isoTime(expires) };
+  }
+
+  async downloadSigned(token: string): Promise<Download> {
+    const { vault, clock } = this.services;
+    const claims = vault.verify(URL_PURPOSE, token) as UrlClaims | undefined;
+    if (!claims || claims[3] <= clock.now()) {
+      throw new Refusal("Forbidden", "This link is not valid, or has expired. Ask for a new one.");
+    }
+    const [sessionId, branchId, contentId] = claims;
+    return this.download({ principal: SYSTEM, sessionId, branchId }, contentId);
+  }
+
+  async #open({ principal, sessionId, branchId }: BranchAddress): Promise<Branch> {
+    await this.sessions.get(principal, sessionId);
+    const branch = await this.branches.load(sessionId, branchId);
+    if (!branch) throw branchNotFound(sessionId, branchId);
+    return branch;
+  }
+}
+
+function toContent({ id, name, contentType, sizeBytes, createdAt }: StoredFile): Content {
+  return {
+    contentId: id,
+    version: "1",
+    name,
+    contentType,
+    sizeBytes,
+    createdAt: isoTime(createdAt),
+  };
+}

@@ -1,0 +1,93 @@
+/**
+ * A cubby that belongs to one branch. Each write's changed bytes go into the branch's log, in the
+ * commit that holds its result, so it forks with the log and no write is ever half remembered.
+ */
+import type { PageChange } from "../../protocol/sql.js";
+import type { Branch } from "../branch.js";
+import { NEW_CUBBY } from "../log/ledger.js";
+import type { CubbyState, PrivateRecord } from "../log/records.js";
+import { Cubby, type Done, type LoadStep, type SqlTask, decodePages, pageSteps } from "./cubby.js";
+import { cacheName } from "./cubbies.js";
+
+/** A rebuild reads the log from the first diff to the last, so they must not drift far apart. */
+const MAX_DIFF_SPAN = 20_000;
+
+export class BranchCubby extends Cubby {
+  constructor(
+    private readonly branch: Branch,
+    private readonly name: string,
+  ) {
+    super({ group: branch.log.key, name: cacheName(name) });
+  }
+
+  protected readState(): CubbyState {
+    this.branch.log.requireOpen();
+    return this.branch.log.ledger.cubbies.get(this.name) ?? NEW_CUBBY;
+  }
+
+  protected wantsCheckpoint({ diffsFrom }: CubbyState): boolean {
+    return diffsFrom !== null && this.branch.log.head.position - diffsFrom > MAX_DIFF_SPAN;
+  }
+
+  protected async *loadSteps(state: CubbyState): AsyncIterable<LoadStep> {
+    const { log, services } = this.branch;
+    await log.flushed();
+    for (const { key, start, end } of log.reader.stretches) {
+      if (start.position >= state.checkpointAt) break;
+      const position = Math.min(end.position, state.checkpointAt);
+      yield* pageSteps((after, limit) =>
+        services.store.readPages(key, this.name, position, after, limit),
+      );
+    }
+    if (state.diffsFrom === null) return;
+    const prefix = `["cubby",${JSON.stringify(this.name)},`;
+    for await (const page of log.reader.forward(state.diffsFrom, state.diffsTo)) {
+      const records = page.filter((line) => line.startsWith(prefix));
+      const parsed = records.map(
+        (line) => JSON.parse(line) as Extract<PrivateRecord, { 0: "cubby" }>,
+      );
+      const diffs = parsed.flatMap((record) => record[3] ?? []);
+      if (diffs.length > 0) yield { diffs };
+    }
+  }
+
+  protected async saveMigration(
+    state: CubbyState,
+    change: PageChange | undefined,
+    migrations: string[],
+  ): Promise<void> {
+    if (change) this.#save(state, change);
+    this.branch.log.append(["cubby", this.name, { migrations }]);
+  }
+
+  protected async execute(task: SqlTask, state: CubbyState): Promise<Done> {
+    const { performance } = task;
+    let reply = await this.runStatements(task, state, !performance.mayWrite);
+    if (!reply) {
+      performance.checkWrite();
+      reply = (await this.runStatements(task, state, false))!;
+    }
+    if (reply.change) {
+      this.#save(state, reply.change);
+      performance.noteWrite();
+    }
+    return reply;
+  }
+
+  #save({ diffsFrom }: CubbyState, { version, pageCount, diff, pages }: PageChange): void {
+    const { log } = this.branch;
+    const { extras } = log.batch;
+    const { position } = log.head;
+    if (diff !== undefined) {
+      const span = { diffsFrom: diffsFrom ?? position, diffsTo: position + 1 };
+      return log.append(["cubby", this.name, { version, pageCount, ...span }, diff]);
+    }
+    const checkpointAt = position + 1;
+    log.append(["cubby", this.name, { version, pageCount, checkpointAt, diffsFrom: null }]);
+    (extras.checkpoints ??= []).push({
+      cubby: this.name,
+      position: checkpointAt,
+      pages: decodePages(pages),
+    });
+  }
+}

@@ -1,0 +1,81 @@
+/** A branch's files. The log lists them; their bytes are kept once, by the branch that added them. */
+import { contentTypeOf } from "../../effects/content-type.js";
+import type { FileCall } from "../../protocol/effects.js";
+import type { Attachment } from "../../protocol/resources.js";
+import type { Branch } from "../branch.js";
+import { idAt } from "../log/ids.js";
+import type { StoredFile } from "../log/records.js";
+import { Refusal } from "../refusal.js";
+
+export const MAX_FILE_BYTES = 32 * 2 ** 20;
+const MAX_FILES = 10_000;
+const MAX_NAME_CHARS = 255;
+
+export class Files {
+  constructor(private readonly branch: Branch) {}
+
+  add(givenName: string, givenType: string | undefined, bytes: Uint8Array): StoredFile {
+    const { log, services } = this.branch;
+    if (bytes.length > MAX_FILE_BYTES) {
+      throw new Refusal("TooLarge", `A file may be ${MAX_FILE_BYTES} bytes at most.`);
+    }
+    if (log.ledger.files.size >= MAX_FILES) {
+      throw new Refusal("TooLarge", `A branch may have ${MAX_FILES} files. Delete some first.`);
+    }
+    const name = givenName.replace(/[\p{Cc}\p{Cs}]/gu, "").slice(-MAX_NAME_CHARS) || "upload";
+    const file: StoredFile = {
+      id: `${idAt(log.key, log.head.position)}-f`,
+      name,
+      contentType: contentTypeOf(name, givenType),
+      sizeBytes: bytes.length,
+      createdAt: services.clock.now(),
+      owner: log.key,
+    };
+    log.append(["file", file]);
+    (log.batch.extras.blobs ??= []).push([file.id, bytes]);
+    log.flush();
+    return file;
+  }
+
+  writeFromAgent({
+    name,
+    contentType,
+    data,
+  }: Extract<FileCall, { kind: "file.write" }>): Attachment {
+    return toAttachment(this.add(name, contentType, Buffer.from(data, "base64")));
+  }
+
+  require(id: string): StoredFile {
+    const file = this.branch.log.ledger.files.get(id);
+    if (file) return file;
+    throw fileNotFound(id);
+  }
+
+  async read(id: string): Promise<{ file: StoredFile; bytes: Uint8Array }> {
+    const { log, services } = this.branch;
+    const file = this.require(id);
+    await log.flushed();
+    const bytes = await services.store.readBlob(file.owner, id);
+    if (!bytes) throw fileNotFound(id);
+    return { file, bytes };
+  }
+
+  /** The bytes stay if they belong to the branch's source, or if a fork has inherited them. */
+  remove(id: string, isInherited: boolean): void {
+    const { log } = this.branch;
+    const { owner } = this.require(id);
+    log.append(["unfile", id]);
+    if (owner === log.key && !isInherited) (log.batch.extras.removedBlobs ??= []).push(id);
+  }
+}
+
+export function toAttachment({ id, name, contentType, sizeBytes }: StoredFile): Attachment {
+  return { id, name, contentType, sizeBytes };
+}
+
+function fileNotFound(id: string): Refusal {
+  return new Refusal(
+    "ContentNotFound",
+    `This branch has no file "${id}". It may have been deleted.`,
+  );
+}

@@ -1,0 +1,99 @@
+/** Sends each kind of call to the part of the engine that carries it out. */
+import { describeRequest, isSafeToResend, isWrite, outcomeUnknown } from "../../effects/fetch.js";
+import type { Call, FetchCall } from "../../protocol/effects.js";
+import { type Outcome, namedError } from "../../protocol/errors.js";
+import { runSql } from "../cubbies/run-sql.js";
+import { readMessages } from "../log/history.js";
+import type { Fetches } from "./fetches.js";
+import type { Performance } from "./performance.js";
+
+const QUOTED_CHARS = 120;
+
+/** Work in flight; an outcome that is known at once; or nothing, for a question that now waits. */
+export type Performed = Promise<unknown> | Outcome | undefined;
+
+export function perform(call: Call, performance: Performance, fetches: Fetches): Performed {
+  const { instance, key, signal } = performance;
+  const { log, questions, reviews, files, schedules } = instance.branch;
+
+  /** For a change to the log, which is committed together with its result. */
+  const write = (change: () => Outcome | undefined): Outcome | undefined => {
+    performance.checkWrite();
+    const outcome = change();
+    performance.noteWrite();
+    return outcome;
+  };
+
+  switch (call.kind) {
+    case "history": {
+      const view = { reader: log.reader, end: log.head.position };
+      return log.flushed().then(() => readMessages(view, call));
+    }
+    case "fetch":
+      return performFetch(call, performance, fetches);
+    case "fetch.read":
+      return fetches.read(instance, call.response, signal);
+    case "sql":
+      return runSql(call, performance);
+    case "file.read":
+      return files.read(call.contentId).then(({ bytes }) => Buffer.from(bytes).toString("base64"));
+    case "file.write":
+      return write(() => ({ value: files.writeFromAgent(call) }));
+    case "schedule":
+      return write(() => ({ value: schedules.set(instance.agentId, call) }));
+    case "unschedule":
+      return write(() => ({ value: schedules.remove(instance.agentId, call.key) }));
+    case "review":
+      return write(() => ({ value: reviews.open(instance.agentId, call) }));
+    default:
+      if (performance.turn) return write(() => questions.ask(key, call));
+      throw namedError("InvalidStateError", "A question can be asked only during a turn.");
+  }
+}
+
+/** A file never changes, so a replay can read it again instead. */
+export function hasJournalledResult(call: Call): boolean {
+  return call.kind !== "file.read";
+}
+
+/** What a call does if it writes, to name it by when a replay disagrees. */
+export function labelOf(call: Call): string {
+  switch (call.kind) {
+    case "fetch":
+      return `requested ${describeRequest(call)}`;
+    case "sql":
+      return `executed "${call.statements[0]?.sql.slice(0, QUOTED_CHARS)}" on ${call.alias}`;
+    case "clarification":
+      return `asked "${call.question.slice(0, QUOTED_CHARS)}"`;
+    case "clientTool":
+      return `called the client tool ${call.name}`;
+    case "permission":
+    case "review":
+      return `asked for ${call.kind} of ${call.name}`;
+    case "file.write":
+      return `stored the file ${call.name}`;
+    case "schedule":
+    case "unschedule":
+      return `called ${call.kind} for "${call.key}"`;
+    default:
+      return `asked for ${call.kind}`;
+  }
+}
+
+async function performFetch(
+  call: FetchCall,
+  performance: Performance,
+  fetches: Fetches,
+): Promise<unknown> {
+  const { instance, key, signal, wasCut } = performance;
+  if (wasCut && !isSafeToResend(call)) {
+    throw outcomeUnknown(call, "the server stopped before the response came");
+  }
+  if (isWrite(call)) {
+    performance.checkWrite();
+    performance.noteWrite();
+  }
+  // Even a read tells the outside what the turn has done, so it waits for the commit too.
+  await instance.branch.log.flushed();
+  return fetches.open(instance, key, call, signal);
+}

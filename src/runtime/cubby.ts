@@ -1,0 +1,80 @@
+import { isRecord } from "../protocol/json.js";
+import type { Statement, StatementResult, WireValue } from "../protocol/sql.js";
+import type { BatchStatement, CubbyHandle, ExecResult, SqlValue } from "../sdk/cubby.js";
+import { fromBase64, isBytes, toBase64 } from "./bytes.js";
+import type { Effects } from "./effects.js";
+
+export function createCubby(effects: Effects, alias: string): CubbyHandle {
+  const run = (statements: Statement[], wantsRows: boolean): Promise<StatementResult[]> =>
+    effects.call({ kind: "sql", alias, statements, wantsRows });
+  return {
+    async query<Row>(sql: string, params: unknown) {
+      const [result] = await run([toStatement(sql, params)], true);
+      return rowsOf(result!) as Row[];
+    },
+    async exec(sql, params) {
+      const [result] = await run([toStatement(sql, params)], false);
+      return countsOf(result!);
+    },
+    async batch(statements) {
+      if (!Array.isArray(statements)) throw new TypeError("batch takes a list of statements.");
+      const results = await run(statements.map(toBatchStatement), true);
+      return results.map((result) => ({ ...countsOf(result), rows: rowsOf(result) }));
+    },
+  };
+}
+
+function toBatchStatement(statement: BatchStatement): Statement {
+  if (typeof statement === "string") return { sql: statement };
+  return "sql" in statement
+    ? toStatement(statement.sql, statement.params)
+    : toStatement(statement[0], statement[1]);
+}
+
+function toStatement(sql: string, params: unknown): Statement {
+  if (params === undefined) return { sql };
+  if (Array.isArray(params)) {
+    return { sql, params: Array.from(params, (value, index) => toWire(value, `${index + 1}`)) };
+  }
+  if (!isRecord(params) || isBytes(params) || params instanceof Date) {
+    throw new TypeError("SQL parameters go in a list, or in an object if they are named.");
+  }
+  const named = Object.entries(params).map(([name, value]) => [name, toWire(value, name)] as const);
+  return { sql, params: Object.fromEntries(named) };
+}
+
+function toWire(value: unknown, name: string): WireValue {
+  if (value === null || typeof value === "string") return value;
+  if (typeof value === "boolean") return Number(value);
+  if (typeof value === "bigint") return { int: String(value) };
+  if (typeof value === "number" && !Number.isNaN(value)) {
+    return Number.isFinite(value) ? value : { real: String(value) };
+  }
+  if (isBytes(value)) return { blob: toBase64(value) };
+  const advice =
+    value instanceof Date
+      ? "a Date. Pass its getTime() or toISOString()"
+      : typeof value === "object"
+        ? "an object. Pass JSON.stringify of it"
+        : `${typeof value === "number" ? "NaN" : typeof value}. Pass null for no value`;
+  throw new TypeError(`SQL parameter ${name} is ${advice}.`);
+}
+
+function fromWire(value: WireValue): SqlValue {
+  if (typeof value !== "object" || value === null) return value;
+  if ("blob" in value) return fromBase64(value.blob);
+  return "int" in value ? BigInt(value.int) : Number(value.real);
+}
+
+function rowsOf({ rows = [] }: StatementResult): Record<string, SqlValue>[] {
+  for (const row of rows as Record<string, unknown>[]) {
+    for (const column in row) {
+      if (typeof row[column] === "object") row[column] = fromWire(row[column] as WireValue);
+    }
+  }
+  return rows as Record<string, SqlValue>[];
+}
+
+function countsOf({ changes, lastInsertRowid }: StatementResult): ExecResult {
+  return { changes, lastInsertRowid: fromWire(lastInsertRowid) as number | bigint };
+}
