@@ -15,7 +15,8 @@ const BODY_HEADERS = ["content-type", "content-length", "content-encoding", "con
 /** The only headers that follow a redirect to another origin. Any other may hold a secret. */
 const PORTABLE_HEADERS = [...BODY_HEADERS, "accept", "accept-language", "range", "user-agent"];
 /** Failures that come before anything was sent. */
-const UNSENT = /^(ECONNREFUSED|ENOTFOUND|EAI_AGAIN|E(HOST|NET)UNREACH)|CONNECT_TIMEOUT|CERT/;
+const UNSENT =
+  /^(ECONNREFUSED|ENOTFOUND|EAI_AGAIN|E(HOST|NET)UNREACH)|CONNECT_TIMEOUT|CERT|INVALID_ARG|NOT_SUPPORTED/;
 /** A body that follows its headers this closely is journalled with them, so no crash parts them. */
 const BODY_WAIT_MS = 50;
 const PLAIN_WORD = /^([a-z_.-]{0,20}|v?\d{1,3})$/;
@@ -191,7 +192,10 @@ function failureOf(call: FetchCall, error: unknown, isFirstRequest: boolean): Er
 
 function reasonOf(error: unknown): string {
   const { cause, message } = error as Error & { cause?: { code?: string; message?: string } };
-  return cause?.code ?? cause?.message ?? message;
+  const isRefusedHeader = /INVALID_ARG|NOT_SUPPORTED/.test(cause?.code ?? "");
+  return isRefusedHeader
+    ? `${cause!.code}, ${cause!.message}`
+    : (cause?.code ?? cause?.message ?? message);
 }
 
 function tooLarge(what: string, { limits }: AgentManifest): RangeError {

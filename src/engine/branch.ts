@@ -51,6 +51,7 @@ export class Branch {
   readonly #alarm: Alarm;
   #sleep: Sleep | undefined;
   #ending: { reason: CloseReason; onQuiet: () => void } | undefined;
+  #quiet: Promise<void> | undefined;
   #isAdvancing = false;
   #isClosed = false;
 
@@ -107,12 +108,12 @@ export class Branch {
 
   /** Lets the open turn end and the instances sleep, and starts nothing new. */
   windDown(reason: CloseReason): Promise<void> {
-    return new Promise((onQuiet) => {
+    return (this.#quiet ??= new Promise((onQuiet) => {
       this.#ending = { reason, onQuiet };
       if (this.#isClosed) onQuiet();
       this.turn?.hurry();
       this.advance();
-    });
+    }));
   }
 
   /** Forgets everything in memory. What is in the log is taken up by the next load. */

@@ -11,6 +11,8 @@ const READABLE = ["package.json", "dist"].map((name) => path.join(PACKAGE, name)
 /** Node's stacks, code and young generation, on top of the agent's heap and its buffers. */
 const BASE_MEMORY_MB = 512;
 
+const NODE_LIBRARIES = path.resolve(process.execPath, "../../lib");
+
 /** Where programs and their libraries are. Node's own prefix holds them on conda and the like. */
 const SYSTEM_PATHS = [
   "/usr",
@@ -18,7 +20,7 @@ const SYSTEM_PATHS = [
   "/lib64",
   "/etc/ld.so.cache",
   "/nix/store",
-  path.resolve(process.execPath, "../../lib"),
+  NODE_LIBRARIES,
   process.execPath,
 ];
 
@@ -36,8 +38,11 @@ export function bubblewrapPrefix(): string[] {
     ...[...SYSTEM_PATHS, ...READABLE].flatMap((source) => ["--ro-bind-try", source, source]),
     ...["--dev", "/dev", "--remount-ro", "/dev", "--remount-ro", "/"],
   ];
-  const works = spawnSync(program, [...options, process.execPath, "--version"]).status === 0;
-  return (bubblewrap = works ? [program, ...options] : []);
+  // Without /proc, a Node such as conda's must be told where its own libraries are.
+  const working = [options, [...options, "--setenv", "LD_LIBRARY_PATH", NODE_LIBRARIES]].find(
+    (candidate) => spawnSync(program, [...candidate, process.execPath, "-v"]).status === 0,
+  );
+  return (bubblewrap = working ? [program, ...working] : []);
 }
 
 export function executorCommand(memoryMb: number): string[] {

@@ -26,6 +26,7 @@ import { Timers } from "./timers.js";
 
 /** Added to each message's length, so that a flood of tiny ones meets the limit as quickly. */
 const MESSAGE_COST_BYTES = 100;
+const CANCELLATIONS = ["AbortError", "RequestCancelledError"];
 const MAX_LOG_LINES = 10_000;
 const MAX_LOG_CHARS = 16_384;
 
@@ -111,6 +112,11 @@ export class Instance {
   }
 
   receive(key: string, at: number, outcome: Outcome): void {
+    if (CANCELLATIONS.includes(outcome.error?.name ?? "")) {
+      // Once its handler has ended, nobody waits to hear it, and it would go unhandled in the next.
+      if (this.scope.ended || !key.startsWith(`${this.scope.tag}:`)) return this.forget(key);
+      this.scope.cancelled.push(key);
+    }
     this.#complete(key, at, (resolve, reject) => {
       if (outcome.error) reject(reviveError(outcome.error));
       else resolve(outcome.value);
@@ -253,6 +259,7 @@ export class Instance {
     const { scope } = this;
     scope.ended = true;
     if (scope.endsTimers) this.timers.clearSetIn(scope);
+    for (const key of scope.cancelled) this.forget(key);
     this.#deliveries.follow(undefined);
     for (const wait of this.#deliveries.all()) {
       if (wait.kind === "post") this.#deliveries.remove(wait);

@@ -55,6 +55,8 @@ let executor: Executor | undefined;
 readLines(process.stdin, (line) => {
   if (!executor) {
     executor = createExecutor(JSON.parse(line) as Setup);
+    pulse();
+    flush();
     return;
   }
   const messages = JSON.parse(line) as ToExecutor[];

@@ -13,6 +13,8 @@ export class Scope {
   outcome: Outcome | undefined;
   ended = false;
   endsTimers = false;
+  /** The keys of its calls that were cancelled. */
+  readonly cancelled: string[] = [];
   outputBytes = 0;
   logLines = 0;
 

@@ -23,8 +23,7 @@ export interface Driver {
   /** The part of an output that is to be logged. */
   filter?(output: Output): Output | undefined;
   onListen?(): void;
-  /** Any message came. */
-  onActivity?(): void;
+  afterMessage?(): void;
   onParked?(wakeAt: number | null): void;
   onEnded(outcome: Outcome): void;
   /** The instance is gone: by its own fault, or with its executor. */
@@ -151,7 +150,7 @@ export class Instance implements Tenant {
   receive(message: FromExecutor): void {
     try {
       this.#handle(message);
-      this.driver?.onActivity?.();
+      this.driver?.afterMessage?.();
     } catch (error) {
       const { name, message: text } = describeError(error);
       this.fail({ name, message: text });

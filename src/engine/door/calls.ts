@@ -60,6 +60,7 @@ export class Calls {
     const attempt = turn?.attempt;
     const recorded = this.#journalOf(instance, key)?.recorded;
     const label = labelOfWrite(call);
+    if (attempt) attempt.activity++;
     attempt?.replay?.sawCall(key);
 
     const earlierKey = attempt?.isMuted && label && recorded ? standIn(recorded, key, label) : key;

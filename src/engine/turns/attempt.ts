@@ -7,7 +7,7 @@ import type { Output } from "../../protocol/effects.js";
 import type { ErrorInfo, Outcome } from "../../protocol/errors.js";
 import type { ScopeStart } from "../../protocol/executor-messages.js";
 import type { Death } from "../agents/executor-pool.js";
-import { type Driver, type Instance, hookEvent } from "../agents/instance.js";
+import { type Driver, type Instance, errorText, hookEvent } from "../agents/instance.js";
 import { type RecordedScope, START_TAG, type ScopeHeader, ScopeJournal } from "../log/journal.js";
 import type { Input, LogRecord } from "../log/records.js";
 import { Replay } from "./replay.js";
@@ -16,7 +16,7 @@ import type { Turn } from "./turn.js";
 const STOP_KEY = "stop";
 
 export class Attempt implements Driver {
-  /** Counts the messages to and from the instance, to tell when it has gone quiet. */
+  /** Counts what is sent to the instance, to tell when the turn has gone quiet. */
   activity = 0;
   replay: Replay | undefined;
   /** The start is repeating what an earlier instance's did, so nothing it outputs is new. */
@@ -31,6 +31,7 @@ export class Attempt implements Driver {
   #logged: LogRecord[] | undefined;
   #offered: Set<string> | undefined;
   #hasBegun = false;
+  #wasAwake = true;
 
   constructor(
     private readonly turn: Turn,
@@ -55,6 +56,7 @@ export class Attempt implements Driver {
   /** Starts a new instance first. With `logged`, the journal's scopes are replayed. */
   wake(logged?: LogRecord[]): void {
     const { journal, input, branch } = this.turn;
+    this.#wasAwake = false;
     this.#logged = logged;
     this.isMuted = journal.turn.recorded !== undefined;
     const tag = START_TAG + branch.log.head.position.toString(36);
@@ -128,8 +130,7 @@ export class Attempt implements Driver {
     this.offerQueue();
   }
 
-  onActivity(): void {
-    this.activity++;
+  afterMessage(): void {
     if (!this.replay || this.replay.isBehind) return;
     this.replay = undefined;
     this.instance.caughtUp();
@@ -151,12 +152,17 @@ export class Attempt implements Driver {
   }
 
   onLost(error: ErrorInfo, death?: Death): void {
-    this.turn.onInstanceLost(error, death);
+    // Work left over from an earlier turn has failed, before this one's code began.
+    const isInnocent = !death && this.#wasAwake && !this.#hasBegun;
+    if (!isInnocent) return this.turn.onInstanceLost(error, death);
+    this.instance.report("error", `Between turns: ${errorText(error)}`);
+    this.turn.retry();
   }
 
   #begin(scope: ScopeJournal, handler: string, event: HostEvent): void {
     const { services, session } = this.turn.branch;
     const { recorded } = scope;
+    this.activity++;
     this.#scope = scope;
     this.#hasBegun = false;
     if (recorded) {

@@ -159,8 +159,12 @@ export class Turn {
     if (!death || this.record.stop) return this.finish(error);
     if (death.wasAlone) this.branch.log.append(["death"]);
     if (this.record.deaths >= MAX_SOLO_DEATHS) return this.finish(error, { outOfTries: true });
+    this.retry(death.quarantine);
+  }
+
+  retry(quarantine?: Quarantine): void {
     this.#endAttempt();
-    this.resume(death.quarantine);
+    this.resume(quarantine);
   }
 
   finish(thrown?: ErrorInfo, { outOfTries = false } = {}): void {
