@@ -1,5 +1,8 @@
 /** Checks an agent's config, and fills in its defaults. */
+import path from "node:path";
 import { z } from "zod";
+import { eventTypeProblem } from "../protocol/contract.js";
+import { toJsonSchema } from "../protocol/json-schema.js";
 import { DURATION_ADVICE, parseDuration } from "../protocol/duration.js";
 import {
   DEFAULT_IDLE_TIMEOUT_MS,
@@ -7,6 +10,7 @@ import {
   type AgentManifest,
 } from "../protocol/manifest.js";
 import { BuildError } from "./build-error.js";
+import { readMigrations } from "./migrations.js";
 
 const duration = z.unknown().transform(parseDuration).pipe(z.number(DURATION_ADVICE));
 
@@ -21,6 +25,49 @@ const origin = z
 
 const positive = z.int().positive();
 
+const eventType = z.string().refine((type) => !eventTypeProblem(type), {
+  error: ({ input }) => `is not valid. ${eventTypeProblem(input)}`,
+});
+
+const distinctBy = <Item>(key: keyof Item & string): [(items: Item[]) => boolean, string] => [
+  (items) => new Set(items.map((item) => item[key])).size === items.length,
+  `has the same ${key} twice`,
+];
+
+const setting = z
+  .strictObject({
+    key: z.string().min(1),
+    type: z.enum(["string", "number", "boolean", "json", "secret"]),
+    required: z.boolean().optional(),
+    userWritable: z.boolean().optional(),
+    default: z.json().optional(),
+    description: z.string().optional(),
+  })
+  .refine(
+    (declared) =>
+      declared.default === undefined ||
+      declared.type === "json" ||
+      typeof declared.default === declared.type,
+    "has a default of another type. A secret has none: set it with dormer config",
+  );
+
+const cubby = z.strictObject({
+  alias: z.string().regex(/^[a-z][\w-]{0,63}$/i, 'may have up to 64 letters, digits, "_" and "-"'),
+  migrations: z.string().optional(),
+  scope: z.enum(["branch", "user", "agent"]).default("branch"),
+});
+
+const payloadSchema = z.unknown().transform((schema, context) => {
+  try {
+    const jsonSchema = toJsonSchema(schema);
+    z.fromJSONSchema(jsonSchema);
+    return jsonSchema;
+  } catch (error) {
+    context.addIssue(`cannot be used: ${(error as Error).message}`);
+    return z.NEVER;
+  }
+});
+
 const configSchema = z.strictObject({
   id: z
     .string('is missing: set "id" here, or "name" in package.json')
@@ -29,18 +76,25 @@ const configSchema = z.strictObject({
   entry: z.string().optional(),
   config: z.record(z.string(), z.json()).default({}),
   settings: z
-    .array(
-      z.strictObject({
-        key: z.string().min(1),
-        type: z.enum(["string", "number", "boolean", "json"]),
-        required: z.boolean().optional(),
-        default: z.json().optional(),
-        description: z.string().optional(),
-      }),
-    )
+    .array(setting)
+    .refine(...distinctBy("key"))
+    .default([]),
+  cubbies: z
+    .array(cubby)
+    .refine(...distinctBy("alias"))
     .default([]),
   fetch: z.strictObject({ allow: z.array(origin) }).default({ allow: [] }),
-  publishes: z.array(z.string()).optional(),
+  publishes: z.array(eventType).optional(),
+  subscribes: z.array(z.string().regex(/^[\w.-]+:.+$/, 'must be "agent:type"')).default([]),
+  events: z
+    .record(
+      eventType,
+      z.strictObject({
+        schema: payloadSchema.optional(),
+        from: z.enum(["user", "operator"]).optional(),
+      }),
+    )
+    .default({}),
   lifecycle: z
     .strictObject({
       idleTimeout: duration.default(DEFAULT_IDLE_TIMEOUT_MS),
@@ -56,36 +110,53 @@ const configSchema = z.strictObject({
       memoryMb: z.int().min(32),
       fetchBytes: positive,
       fetchTimeoutMs: positive,
+      cubbyBytes: z.int().min(64 * 1024),
+      queryResultBytes: positive.max(128 * 2 ** 20),
+      queryTimeoutMs: z.int().min(50).max(600_000),
     })
     .partial()
     .default({}),
 });
 
-/** `where` names the config in errors. */
+/** `where` names the config in errors, and its paths start from `folder`. */
 export function toManifest(
   config: unknown,
   where: string,
-): { manifest: AgentManifest; entry?: string } {
+  folder: string,
+): { manifest: AgentManifest; entry?: string; inputs: string[] } {
   const { data, error } = configSchema.safeParse(config);
   if (error) {
-    const lines = error.issues.map(({ path, message }) =>
-      [`${where}:`, path.join("."), message].filter(Boolean).join(" "),
+    const lines = error.issues.map((issue) =>
+      [`${where}:`, issue.path.join("."), issue.message].filter(Boolean).join(" "),
     );
     throw new BuildError(lines.join("\n"));
   }
-  const { id, version, entry, settings, fetch, lifecycle, limits } = data;
+  const { id, version, entry, settings, fetch, publishes, subscribes, events, lifecycle, limits } =
+    data;
+  const inputs: string[] = [];
+  const cubbies = data.cubbies.map(({ alias, scope, migrations: given }) => {
+    if (given === undefined) return { alias, scope, migrations: [] };
+    const source = path.resolve(folder, given);
+    const migrations = readMigrations(source);
+    inputs.push(source, ...migrations.map(({ name }) => path.join(source, name)));
+    return { alias, scope, migrations };
+  });
   const defaults = settings.filter((setting) => setting.default !== undefined);
   const manifest: AgentManifest = {
     id,
     version,
     config: {
-      ...Object.fromEntries(defaults.map((setting) => [setting.key, setting.default])),
+      ...Object.fromEntries(defaults.map((setting) => [setting.key, setting.default!])),
       ...data.config,
     },
-    settingKeys: settings.map(({ key }) => key),
+    settings: settings.map(({ default: _, ...declared }) => declared),
+    cubbies,
+    publishes,
+    subscribes,
+    events,
     fetch,
     lifecycle: { idleTimeoutMs: lifecycle.idleTimeout, whenBusy: lifecycle.whenBusy },
     limits: { ...DEFAULT_LIMITS, ...limits },
   };
-  return { manifest, entry };
+  return { manifest, entry, inputs };
 }

@@ -46,10 +46,8 @@ export async function readProject(folder: string): Promise<Project> {
     ? await evaluateConfig(folder, configFile)
     : { config: {}, inputs: [] };
   const where = shownPath(folder, configFile ?? "package.json");
-  const { manifest, entry = ENTRY_FILES.find(has) } = toManifest(
-    { ...fromPackage, ...config },
-    where,
-  );
+  const declared = toManifest({ ...fromPackage, ...config }, where, folder);
+  const { manifest, entry = ENTRY_FILES.find(has) } = declared;
   if (entry === undefined || !has(entry)) {
     throw new BuildError(
       `${shownPath(folder, entry ?? ENTRY_FILES[0]!)} does not exist. ` +
@@ -58,7 +56,11 @@ export async function readProject(folder: string): Promise<Project> {
   }
   const inFolder = (file: string): string => path.resolve(folder, file);
   const wellKnown = ["package.json", "tsconfig.json", ...AGENT_FILES].map(inFolder);
-  return { manifest, entry: inFolder(entry), inputs: [...wellKnown, ...inputs] };
+  return {
+    manifest,
+    entry: inFolder(entry),
+    inputs: [...wellKnown, ...inputs, ...declared.inputs],
+  };
 }
 
 async function readPackage(folder: string): Promise<{ id?: unknown; version?: unknown }> {

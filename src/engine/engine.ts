@@ -12,6 +12,7 @@ import type {
   ReviewDecision,
   ReviewRequest,
 } from "../protocol/resources.js";
+import type { SqlHosts } from "../protocol/sql.js";
 import type { Store } from "../store/store.js";
 import { BundleLoadError, type Deployment, Deployments } from "./agents/deployments.js";
 import { ExecutorPool } from "./agents/executor-pool.js";
@@ -21,7 +22,7 @@ import { Configuration } from "./config/configuration.js";
 import { Vault } from "./config/vault.js";
 import { Contents } from "./contents.js";
 import { Conversations } from "./conversations.js";
-import { Cubbies, type SqlHosts } from "./cubbies/cubbies.js";
+import { Cubbies } from "./cubbies/cubbies.js";
 import { respondResult } from "./door/decisions.js";
 import { Branching } from "./forks/branching.js";
 import { Feeds } from "./live/feeds.js";

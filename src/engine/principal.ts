@@ -13,6 +13,12 @@ export const SYSTEM: Principal = {
   isOperator: true,
 };
 
+/** For the routes that need no credentials. It owns nothing. */
+export const ANONYMOUS: Principal = {
+  caller: { kind: "user", id: "", claims: {} },
+  isOperator: false,
+};
+
 export function mayReach({ caller, isOperator }: Principal, session: SessionRow): boolean {
   return isOperator || session.userId === caller.id;
 }

@@ -11,7 +11,7 @@ const decoder = new TextDecoder();
 
 /** An empty body counts as `{}`. */
 export async function readJson(request: IncomingMessage): Promise<unknown> {
-  const bytes = await readBytes(request);
+  const bytes = await readBytes(request, MAX_BODY_BYTES);
   return bytes.length === 0 ? {} : parseJson(bytes);
 }
 
@@ -35,18 +35,18 @@ export function validate<Value>(schema: z.ZodType<Value>, value: unknown, what: 
   throw new HttpError(400, "InvalidRequest", `The ${what} is not valid. ${issues.join("; ")}.`);
 }
 
-function readBytes(request: IncomingMessage): Promise<Buffer> {
+export function readBytes(request: IncomingMessage, limit: number): Promise<Buffer<ArrayBuffer>> {
   return new Promise((resolve, reject) => {
     const refuse = (): void => {
-      const message = `A request's body may be ${MAX_BODY_BYTES} bytes at most. Send less at once.`;
+      const message = `A request's body may be ${limit} bytes at most. Send less at once.`;
       reject(new HttpError(413, "BodyTooLarge", message));
     };
-    if (Number(request.headers["content-length"]) > MAX_BODY_BYTES) return refuse();
+    if (Number(request.headers["content-length"]) > limit) return refuse();
     const chunks: Buffer[] = [];
     let size = 0;
     request.on("data", (chunk: Buffer) => {
       size += chunk.length;
-      if (size > MAX_BODY_BYTES) refuse();
+      if (size > limit) refuse();
       else chunks.push(chunk);
     });
     request.on("end", () => resolve(Buffer.concat(chunks)));

@@ -6,11 +6,13 @@ import { type HttpBindings, getRequestListener } from "@hono/node-server";
 import { RESPONSE_ALREADY_SENT } from "@hono/node-server/utils/response";
 import { type Context, Hono } from "hono";
 import type { Engine } from "../engine/engine.js";
+import { ANONYMOUS } from "../engine/principal.js";
 import type { AccessPolicy } from "./access.js";
 import { readJson, validate } from "./body.js";
 import { LiveStreams } from "./live-streams.js";
 import { HttpError, type ReportError, toProblem } from "./problem.js";
-import { ANONYMOUS, ROUTES, type Route, type RouteAnswer } from "./routes.js";
+import { ROUTES } from "./routes/index.js";
+import type { Route } from "./routes/route.js";
 import * as schemas from "./schemas.js";
 import { WebSockets } from "./websocket.js";
 
@@ -103,14 +105,21 @@ export class HttpServer {
         throw new HttpError(403, "Forbidden", "This route needs an operator's key.");
       }
       const ids = validate(schemas.pathIds, req.param(), "path");
-      const { agentId = "", sessionId = "", branchId = "", id = "" } = ids;
-      const answer = await route.handle({
-        ...{ engine, streams, incoming, outgoing, principal, agentId, sessionId, branchId, id },
-        query: (schema) => validate(schema, req.query(), "query"),
-        body: async (schema) => validate(schema, await readJson(incoming), "body"),
-        json: () => readJson(incoming),
+      const { agentId = "", sessionId = "", branchId = "", token = "", id = token } = ids;
+      const address = { principal, agentId, sessionId, branchId };
+      const query = route.query && validate(route.query, req.query(), "query");
+      const body = route.body && validate(route.body, await readJson(incoming), "body");
+      const result = await route.handle({
+        engine,
+        streams,
+        address,
+        id,
+        query,
+        body,
+        incoming,
+        outgoing,
       });
-      send(outgoing, answer);
+      if (!outgoing.headersSent) send(outgoing, route.status ?? 200, result);
     } catch (error) {
       this.#refuse(outgoing, error);
     }
@@ -120,14 +129,12 @@ export class HttpServer {
   #refuse(response: ServerResponse, error: unknown): void {
     const problem = toProblem(error, this.#services.report);
     if (response.headersSent) response.destroy();
-    else send(response, { status: problem.status, body: problem });
+    else send(response, problem.status, problem);
   }
 }
 
-function send(response: ServerResponse, answer: RouteAnswer): void {
-  if (!answer) return;
-  const json = answer.json ?? (answer.body === undefined ? "" : JSON.stringify(answer.body));
-  response.statusCode = answer.status;
-  if (json !== "") response.setHeader("content-type", "application/json");
-  response.end(json);
+function send(response: ServerResponse, status: number, body: unknown): void {
+  response.statusCode = status;
+  if (body !== undefined) response.setHeader("content-type", "application/json");
+  response.end(JSON.stringify(body));
 }

@@ -1,6 +1,6 @@
 /** The shapes of requests. Unknown members are dropped, and `null` counts as absent. */
 import { z } from "zod";
-import { isRecord } from "../protocol/json.js";
+import { type JsonObject, isRecord } from "../protocol/json.js";
 
 const MAX_METADATA_KEYS = 100;
 const MAX_PAGE = 1000;
@@ -32,7 +32,7 @@ const pageInQuery = {
   offset: countInQuery.optional(),
 };
 
-export const pathIds = z.record(z.string(), id);
+export const pathIds = z.object({ token: z.string().optional() }).catchall(id);
 
 export const createSession = z.object({ sessionId: optional(id), metadata: optional(metadata) });
 export const updateSession = z.object({ metadata });
@@ -46,6 +46,31 @@ export const listSessions = z.object({
   sortBy: z.enum(["createdAt", "lastActivity"]).optional(),
   sortDirection: z.enum(["asc", "desc"]).optional(),
 });
+const branchDetails = {
+  name: optional(z.string().max(256)),
+  description: optional(z.string().max(4000)),
+  tags: optional(z.array(shortText).max(100)),
+  metadata: optional(metadata),
+};
+export const updateBranch = z.object(branchDetails);
+export const createBranch = z.object({ branchId: optional(id), ...branchDetails });
+export const forkBranch = z
+  .object({
+    newBranchId: optional(id),
+    fromMessageId: optional(shortText),
+    beforeMessageId: optional(shortText),
+    resend: optional(
+      z.object({ text: optional(z.string().min(1)), responderId: optional(shortText) }),
+    ),
+    ...branchDetails,
+  })
+  .refine(
+    ({ fromMessageId, beforeMessageId }) => !fromMessageId !== !beforeMessageId,
+    "give either fromMessageId or beforeMessageId",
+  );
+export const deleteBranch = z.object({ recursive: z.stringbool().default(false) });
+export const configPatch = object as z.ZodType<JsonObject>;
+
 export const listRequests = z.object({ ...pageInQuery, role: shortText.optional() });
 export const reviewDecision = z.object({ approved: z.boolean(), reason: text });
 
@@ -87,11 +112,17 @@ const turnFields = {
 };
 const content = z.string().min(1, "must not be empty");
 
-export const textInput = z.object({
-  type: z.literal("USER_TEXT_INPUT").default("USER_TEXT_INPUT"),
-  text: content,
-  ...turnFields,
-});
+export const textInput = z
+  .object({
+    type: z.literal("USER_TEXT_INPUT").default("USER_TEXT_INPUT"),
+    text: z.string(),
+    attachments: optional(z.array(shortText).max(100)),
+    ...turnFields,
+  })
+  .refine(({ text, attachments = [] }) => text !== "" || attachments.length > 0, {
+    path: ["text"],
+    error: "must not be empty",
+  });
 export const messagesInput = z.object({
   type: z.literal("USER_MESSAGES_INPUT"),
   messages: z

@@ -1,8 +1,9 @@
 /** The live stream as server-sent events. */
 import type { ServerResponse } from "node:http";
+import type { StreamQuery } from "../protocol/frames.js";
 import { validate } from "./body.js";
 import { LiveStream, type Transport } from "./live-stream.js";
-import type { RouteRequest } from "./routes.js";
+import type { RouteRequest } from "./routes/route.js";
 import * as schemas from "./schemas.js";
 
 const HEADERS = {
@@ -12,10 +13,8 @@ const HEADERS = {
   "x-accel-buffering": "no",
 };
 
-export async function openEventStream(request: RouteRequest): Promise<void> {
-  const { engine, streams, incoming, outgoing, principal, agentId, sessionId, branchId } = request;
-  const address = { principal, agentId, sessionId, branchId };
-  const query = request.query(schemas.streamQuery);
+export async function openEventStream(request: RouteRequest<StreamQuery>): Promise<void> {
+  const { engine, streams, address, query, incoming, outgoing } = request;
   // EventSource repeats the URL when it reconnects, so its header is the newer cursor.
   const lastEventId = incoming.headers["last-event-id"];
   if (lastEventId) {

@@ -61,8 +61,8 @@ export interface SettingManifest {
 export interface EventManifest {
   /** A JSON Schema for the payload. */
   schema?: JsonObject;
-  /** Users cannot send it. */
-  from?: "operator";
+  /** With `"operator"`, users cannot send it. */
+  from?: "user" | "operator";
 }
 
 /** `dormer.config.ts` with every default filled in. */

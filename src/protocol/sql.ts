@@ -110,3 +110,9 @@ export interface SqlHost {
   /** Stops at once, as a crash would. Requests in hand never settle. */
   kill(): void;
 }
+
+export interface SqlHosts {
+  start(limits: SqlLimits): SqlHost;
+  /** Deletes the closed cache files of a group. */
+  removeCache(group: string): Promise<void>;
+}

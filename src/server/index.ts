@@ -1,4 +1,5 @@
 /** `dormer/server`: the store, the engine, executor processes and HTTP, put together. */
+import path from "node:path";
 import { AgentLoadError } from "../build/build-error.js";
 import { buildAgent } from "../build/build.js";
 import { mapStack } from "../build/stack.js";
@@ -14,7 +15,10 @@ import { describeError } from "../protocol/errors.js";
 import type { LogLevel } from "../protocol/executor-messages.js";
 import type { AgentBundle } from "../protocol/manifest.js";
 import type { AgentSummary } from "../protocol/resources.js";
+import { cachedIn } from "../sql/hosts.js";
+import { startSqlHostProcess } from "../sql/index.js";
 import { openSqliteStore } from "../store/sqlite/index.js";
+import { loadSecret } from "./secret.js";
 
 const HOST = "127.0.0.1";
 const SHUTDOWN_GRACE_MS = 5000;
@@ -32,6 +36,8 @@ export interface ServerOptions {
   data: string;
   /** Agents' folders, or bundles. */
   agents?: (string | AgentBundle)[];
+  /** Encrypts stored secrets. By default `DORMER_SECRET`, or else a file in the data folder. */
+  secret?: string;
   /** 0 takes any free port. */
   port?: number;
   /** Gets agents' console output and failures. By default they go to the console. */
@@ -49,10 +55,19 @@ export interface DormerServer {
 export async function startServer(options: ServerOptions): Promise<DormerServer> {
   const { onLog = logToConsole, port = DEFAULT_PORT } = options;
   const store = await openSqliteStore({ directory: options.data });
+  let secret: string;
+  try {
+    secret = loadSecret(options.data, options.secret ?? process.env.DORMER_SECRET);
+  } catch (error) {
+    await store.close();
+    throw error;
+  }
   const engine = new Engine({
     store,
     clock: systemClock,
     startExecutor: startExecutorProcess,
+    sqlHosts: cachedIn(path.resolve(options.data, "cache", "cubbies"), startSqlHostProcess),
+    secret,
     fetch: (url, init) => fetch(url, init),
     report: ({ bundle, text, ...rest }) =>
       onLog({

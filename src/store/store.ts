@@ -41,6 +41,8 @@ export interface ForkPoint {
   messageId?: string;
   messageCount: number;
   turnCount: number;
+  /** The source was in mid-turn and had written nothing further. */
+  isAtHead?: boolean;
 }
 
 /** Kept as JSON, and never looked into by the store. */

@@ -41,5 +41,5 @@ export class LifecycleRecorder {
 
 function isVisible(effect: Output | Call): boolean {
   if (effect.kind === "fetch") return effect.method !== "GET";
-  return !["state.open", "listen", "history", "fetch.read"].includes(effect.kind);
+  return !["state.open", "listen", "history", "fetch.read", "file.read"].includes(effect.kind);
 }

@@ -18,7 +18,7 @@ export async function prepareSubject(subject: Subject, config?: AgentConfig): Pr
     const { bundle } = await buildAgent(subject instanceof URL ? fileURLToPath(subject) : subject);
     return { bundle, evaluate: compileBundle(bundle.code) };
   }
-  const { manifest } = toManifest({ id: "agent", ...config }, "testAgent's config");
+  const { manifest } = toManifest({ id: "agent", ...config }, "testAgent's config", process.cwd());
   if (!config) manifest.fetch.allow = ANY_ORIGIN;
   return {
     bundle: { manifest, code: `// ${manifest.id} is imported by the test.` },

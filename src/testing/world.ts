@@ -1,9 +1,15 @@
 /** A whole server in this process: the real engine and store, on a fake clock, with a plug to pull. */
+import { mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import path from "node:path";
 import { setImmediate as nextPass, setTimeout as sleep } from "node:timers/promises";
 import type { Fetch } from "../effects/fetch.js";
 import { Engine } from "../engine/engine.js";
 import type { LogEntry } from "../engine/services.js";
 import type { Clock } from "../protocol/clock.js";
+import type { SqlHosts } from "../protocol/sql.js";
+import { cachedIn } from "../sql/hosts.js";
+import { localSqlHost } from "../sql/index.js";
 import { openSqliteStore } from "../store/sqlite/index.js";
 import type { Append, Store } from "../store/store.js";
 import { replaceGlobals } from "./agent-context.js";
@@ -36,6 +42,8 @@ export class World {
   readonly agentClock: Clock;
   engine!: Engine;
   executors: LocalExecutor[] = [];
+  /** Made when a cubby is first used. */
+  cacheFolder: string | undefined;
 
   readonly #restoreGlobals = replaceGlobals();
   readonly #pending = new Set<Promise<unknown>>();
@@ -64,6 +72,8 @@ export class World {
     const engine = (this.engine = new Engine({
       store: this.#storeFor(life),
       clock: this.#engineClock,
+      sqlHosts: this.#sqlHosts(),
+      secret: "a secret for tests",
       fetch,
       report,
       newSeed: (about) => `${seed} ${about}`,
@@ -143,6 +153,19 @@ export class World {
     this.#halt();
     this.#restoreGlobals();
     await this.store.close();
+    if (this.cacheFolder) rmSync(this.cacheFolder, { recursive: true, force: true });
+  }
+
+  #sqlHosts(): SqlHosts {
+    const hosts = (): SqlHosts =>
+      cachedIn(
+        (this.cacheFolder ??= mkdtempSync(path.join(tmpdir(), "dormer-cubbies-"))),
+        localSqlHost,
+      );
+    return {
+      start: (limits) => hosts().start(limits),
+      removeCache: async (group) => (this.cacheFolder ? hosts().removeCache(group) : undefined),
+    };
   }
 
   #hold(work: Promise<void>): Promise<void> {

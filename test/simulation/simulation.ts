@@ -1,5 +1,5 @@
 /** The whole server under seeded chaos: crashes, failed commits, dead executors and flaky clients. */
-import { eventPages } from "../../src/engine/log/reader.js";
+import { LogReader } from "../../src/engine/log/reader.js";
 import { SYSTEM } from "../../src/engine/principal.js";
 import { SeededRandom } from "../../src/executor/random.js";
 import { standInFetch } from "../../src/testing/fetch-stand-in.js";
@@ -66,7 +66,7 @@ export class Simulation {
     const { store } = this.world;
     const branch = await store.getBranch(sessionId, "main");
     const events = [];
-    for await (const page of eventPages(store, branch.key, 0, branch.head.sequence)) {
+    for await (const page of (await LogReader.open(store, branch)).events(0, branch.head.sequence)) {
       for (const json of page.events)
         events.push({ ...JSON.parse(json), sequenceNumber: events.length + 1 });
     }

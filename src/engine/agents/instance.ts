@@ -26,8 +26,7 @@ export interface Driver {
   /** The part of an output that is to be logged. */
   filter?(output: Output): Output | undefined;
   onListen?(): void;
-  /** Any message came. */
-  onActivity?(): void;
+  afterMessage?(): void;
   onParked?(wakeAt: number | null): void;
   onEnded(outcome: Outcome): void;
   /** The instance is gone: by its own fault, or with its executor. */
@@ -176,7 +175,7 @@ export class Instance implements Tenant {
   receive(message: FromExecutor): void {
     try {
       this.#handle(message);
-      this.driver?.onActivity?.();
+      this.driver?.afterMessage?.();
     } catch (error) {
       const { name, message: text } = describeError(error);
       this.fail({ name: name === "Refusal" ? "Error" : name, message: text });

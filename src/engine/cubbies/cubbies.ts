@@ -1,16 +1,10 @@
 /** What all cubbies share: a SQL host for each agent, and the record of applied migrations. */
 import { createHash } from "node:crypto";
 import type { AgentManifest, CubbyManifest } from "../../protocol/manifest.js";
-import type { SqlHost, SqlLimits } from "../../protocol/sql.js";
+import type { SqlHost, SqlHosts, SqlLimits } from "../../protocol/sql.js";
 import type { Store } from "../../store/store.js";
 import type { Cubby } from "./cubby.js";
 import { fingerprintsOf, pendingMigrations } from "./migrations.js";
-
-export interface SqlHosts {
-  start(limits: SqlLimits): SqlHost;
-  /** Deletes the closed cache files of a group. */
-  removeCache(group: string): Promise<void>;
-}
 
 interface HostEntry {
   limits: string;

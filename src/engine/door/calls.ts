@@ -47,6 +47,7 @@ export class Calls {
 
     const flight = new Flight(instance, key, call, false);
     const attempt = flight.turn?.attempt;
+    if (attempt) attempt.activity++;
     const recorded = attempt?.isResumed ? flight.journal?.recorded : undefined;
     if (!recorded) return this.#start(flight);
 
@@ -84,8 +85,11 @@ export class Calls {
 
   /** Fails every call of the open turn, which has heard its Stop. */
   stopAll(): void {
-    const { agentId } = this.branch.turn!.input;
-    for (const flight of this.#flightsOf(agentId)) this.#abort(flight);
+    const { input, attempt } = this.branch.turn!;
+    const { agentId } = input;
+    for (const flight of this.#flightsOf(agentId)) {
+      if (tagOf(flight.key) === attempt!.tag) this.#abort(flight);
+    }
     this.#fetches.closeFor(agentId);
     this.branch.questions.closeAll("The turn was stopped.", { error: STOPPED });
   }

@@ -7,7 +7,7 @@ import type { Output } from "../../protocol/effects.js";
 import type { ErrorInfo, Outcome } from "../../protocol/errors.js";
 import type { ScopeStart } from "../../protocol/executor-messages.js";
 import type { Death } from "../agents/executor-pool.js";
-import { type Driver, type Instance, hookEvent } from "../agents/instance.js";
+import { type Driver, type Instance, errorText, hookEvent } from "../agents/instance.js";
 import type { ResolvedConfig } from "../config/layers.js";
 import { type RecordedScope, START_TAG, type ScopeHeader, ScopeJournal } from "../log/journal.js";
 import type { Input, LogRecord } from "../log/records.js";
@@ -18,7 +18,7 @@ import type { Turn } from "./turn.js";
 const STOP_KEY = "stop";
 
 export class Attempt implements Driver {
-  /** Counts the messages to and from the instance, to tell when it has gone quiet. */
+  /** Counts what is sent to the instance, to tell when the turn has gone quiet. */
   activity = 0;
   replay: Replay | undefined;
   /** The start is repeating what an earlier instance's did, so nothing it outputs is new. */
@@ -36,11 +36,16 @@ export class Attempt implements Driver {
   #offered: Set<string> | undefined;
   #offeredConfig: { event: HostEvent; current: ResolvedConfig } | undefined;
   #hasBegun = false;
+  #wasAwake = true;
 
   constructor(
     private readonly turn: Turn,
     readonly instance: Instance,
   ) {}
+
+  get tag(): string {
+    return this.#scope.tag;
+  }
 
   get isHandling(): boolean {
     return this.#scope === this.turn.journal.turn;
@@ -63,6 +68,7 @@ export class Attempt implements Driver {
   /** Starts a new instance first. With `logged`, the journal's scopes are replayed. */
   wake(logged?: LogRecord[]): void {
     const { journal, input, branch } = this.turn;
+    this.#wasAwake = false;
     this.#logged = logged;
     this.isResumed = logged !== undefined;
     this.isMuted = journal.turn.recorded !== undefined;
@@ -155,8 +161,7 @@ export class Attempt implements Driver {
     this.offerQueue();
   }
 
-  onActivity(): void {
-    this.activity++;
+  afterMessage(): void {
     if (!this.replay || this.replay.isBehind) return;
     this.replay = undefined;
     this.instance.caughtUp();
@@ -178,12 +183,17 @@ export class Attempt implements Driver {
   }
 
   onLost(error: ErrorInfo, death?: Death): void {
-    this.turn.onInstanceLost(error, death);
+    // Work left over from an earlier turn has failed, before this one's code began.
+    const isInnocent = !death && this.#wasAwake && !this.#hasBegun;
+    if (!isInnocent) return this.turn.onInstanceLost(error, death);
+    this.instance.report("error", `Between turns: ${errorText(error)}`);
+    this.turn.retry();
   }
 
   #begin(scope: ScopeJournal, handler: string, event: HostEvent): void {
     const { services, session } = this.turn.branch;
     const recorded = this.isResumed ? scope.recorded : undefined;
+    this.activity++;
     this.#scope = scope;
     this.#hasBegun = false;
     if (recorded) {

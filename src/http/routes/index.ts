@@ -1,0 +1,24 @@
+/** The route table. */
+import { agentRoutes } from "./agents.js";
+import { branchRoutes } from "./branches.js";
+import { contentRoutes } from "./content.js";
+import { conversationRoutes } from "./conversations.js";
+import { reviewRoutes } from "./reviews.js";
+import { type Route, route } from "./route.js";
+import { sessionRoutes } from "./sessions.js";
+
+export const ROUTES: Route[] = [
+  route({
+    method: "GET",
+    path: "/health",
+    access: "public",
+    summary: "Answers once the server is ready",
+    handle: () => ({ status: "ok" }),
+  }),
+  ...agentRoutes,
+  ...sessionRoutes,
+  ...branchRoutes,
+  ...contentRoutes,
+  ...conversationRoutes,
+  ...reviewRoutes,
+];
