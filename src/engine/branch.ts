@@ -4,7 +4,7 @@
  */
 import { Alarm } from "../protocol/clock.js";
 import type { CloseReason } from "../protocol/contract.js";
-import type { Claim, SessionRow } from "../store/store.js";
+import type { BranchDetails, Claim, SessionRow } from "../store/store.js";
 import type { Deployment } from "./agents/deployments.js";
 import type { Instance } from "./agents/instance.js";
 import type { Layer, ResolvedConfig } from "./config/layers.js";
@@ -58,11 +58,15 @@ export class Branch {
   readonly instances = new Map<string, Instance>();
   turn: Turn | undefined;
   lastUsedAt = 0;
+  /** The run of the input that this fork was made with, if it has just been made. */
+  firstRunId: string | undefined;
 
   readonly #alarm: Alarm;
   #interlude: Interlude | undefined;
   #ending: { reason: CloseReason; onQuiet: () => void } | undefined;
   #quiet: Promise<void> | undefined;
+  /** Set if this is a fork that has yet to write its first records. */
+  readonly #newFork: BranchDetails | undefined;
   #isAdvancing = false;
   #isClosed = false;
 
@@ -81,8 +85,8 @@ export class Branch {
     this.calls = new Calls(this);
     this.#alarm = new Alarm(services.clock, () => this.#onAlarm());
     const { details, head } = claim.branch;
-    if (details.fork?.at.position === head.position) beginFork(this, details.fork);
-    if (reading.ledger.turn) this.turn = new Turn(this, claim.journal);
+    if (details.fork?.at.position === head.position) this.#newFork = details;
+    else if (reading.ledger.turn) this.turn = new Turn(this, claim.journal);
   }
 
   get session(): SessionRow {
@@ -107,7 +111,8 @@ export class Branch {
     const { log, turn, services } = this;
     this.lastUsedAt = services.clock.now();
     services.feeds.advanceTo(log.key, log.head.sequence, log.ledger.generations.at(-1)?.[0]);
-    if (!turn) this.transcript.closeOpenMessages("failed");
+    if (this.#newFork) beginFork(this, this.#newFork);
+    else if (!turn) this.transcript.closeOpenMessages("failed");
     else if (!turn.isParked) turn.resume();
     offerClientTools(this);
     this.#onAlarm();
@@ -182,8 +187,11 @@ export class Branch {
         return true;
       }
     }
-    if (next) this.#startTurn(next);
-    return next !== undefined;
+    // An input waits for an agent that is not loaded, unless that would hold up another's.
+    if (!next || !this.log.ledger.queue.some(({ agentId }) => deployments.find(agentId)))
+      return false;
+    this.#startTurn(next);
+    return true;
   }
 
   #runHooks(instance: Instance): void {

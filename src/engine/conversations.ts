@@ -7,8 +7,10 @@ import type {
   TurnInput,
 } from "../protocol/inputs.js";
 import type { BranchRun, EventRange } from "../protocol/resources.js";
+import type { Statement, StatementResult } from "../protocol/sql.js";
 import type { Branch } from "./branch.js";
 import type { Branches } from "./branches.js";
+import { inspectCubby } from "./cubbies/run-sql.js";
 import { offerClientTools } from "./door/client-tools.js";
 import { sharedPart } from "./door/outputs.js";
 import { toNewInput } from "./inputs.js";
@@ -88,6 +90,13 @@ export class Conversations {
     const json = JSON.stringify({ state, sequenceNumber: log.head.sequence });
     await log.flushed();
     return json;
+  }
+
+  /** Runs a statement that only reads. Cubbies are private, so only operators may be offered this. */
+  async query(address: Address, alias: string, statement: Statement): Promise<StatementResult> {
+    const branch = await this.#open(address);
+    const { manifest } = this.services.deployments.require(address.agentId);
+    return inspectCubby(branch, manifest, alias, statement);
   }
 
   async events(address: BranchAddress, range: EventRange): Promise<AsyncIterable<EventPage>> {

@@ -54,6 +54,7 @@ export class Engine {
   readonly configuration: Configuration;
   readonly services: Services;
   readonly branches: Branches;
+  #hasStarted = false;
 
   constructor(options: EngineOptions) {
     const { store, clock, fetch, report, newSeed = () => randomUUID() } = options;
@@ -99,7 +100,8 @@ export class Engine {
     const earlier = deployments.find(manifest.id);
     const deployment = await deployments.deploy(bundle);
     cubbies.adoptLimits(manifest);
-    if (earlier) for (const branch of this.branches.all()) branch.advance();
+    for (const branch of this.branches.all()) branch.advance();
+    if (!earlier && this.#hasStarted) void this.branches.wakeDue();
     return summaryOf(deployment);
   }
 
@@ -107,6 +109,7 @@ export class Engine {
   async start(): Promise<void> {
     const { store, deployments } = this.services;
     await store.pruneBundles(deployments.all().map(({ hash }) => hash));
+    this.#hasStarted = true;
     void this.branches.wakeDue();
   }
 

@@ -2,7 +2,7 @@
 import type { Deliveries, Wait } from "./deliveries.js";
 import type { Scope } from "./scope.js";
 
-const MAX_TIMERS = 100_000;
+const MAX_TIMERS = 10_000;
 
 interface Timer extends Wait {
   delay: number;

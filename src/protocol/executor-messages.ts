@@ -20,7 +20,7 @@ export interface ScopeStart {
 export interface ReplayPlan {
   /** The deliveries of the earlier attempts, in order, each with the time it showed. */
   delivered: [key: string, now: number][];
-  /** Calls that the journal knows. Any other is a read that the earlier attempts did not need. */
+  /** The calls that may have written. Any other, if not delivered, is a read that a cache saved. */
   known: string[];
 }
 

@@ -31,7 +31,7 @@ function toBatchStatement(statement: BatchStatement): Statement {
     : toStatement(statement[0], statement[1]);
 }
 
-function toStatement(sql: string, params: unknown): Statement {
+export function toStatement(sql: string, params: unknown): Statement {
   if (params === undefined) return { sql };
   if (Array.isArray(params)) {
     return { sql, params: Array.from(params, (value, index) => toWire(value, `${index + 1}`)) };
@@ -66,7 +66,7 @@ function fromWire(value: WireValue): SqlValue {
   return "int" in value ? BigInt(value.int) : Number(value.real);
 }
 
-function rowsOf({ rows = [] }: StatementResult): Record<string, SqlValue>[] {
+export function rowsOf({ rows = [] }: StatementResult): Record<string, SqlValue>[] {
   for (const row of rows as Record<string, unknown>[]) {
     for (const column in row) {
       if (typeof row[column] === "object") row[column] = fromWire(row[column] as WireValue);

@@ -52,6 +52,8 @@ export interface BranchDetails {
   tags?: string[];
   metadata?: Metadata;
   fork?: ForkPoint;
+  /** An input for a new fork, kept here until its log has it. */
+  firstInput?: unknown;
 }
 
 export interface BranchRow extends BranchSummary {

@@ -3,6 +3,7 @@ import { inspect, isDeepStrictEqual } from "node:util";
 import { Harness } from "./harness.js";
 import type { LocalAgent } from "./local-executor.js";
 import type { TestAgentOptions } from "./options.js";
+import { outcomeOf } from "./outcome.js";
 import { TestAgent } from "./test-agent.js";
 import type { CommitFate } from "./world.js";
 
@@ -27,33 +28,32 @@ export class CrashProofError extends Error {
   override readonly name = "CrashProofError";
 }
 
-/** Ids hold a log position, which a crash may shift. */
-const ID = /\b[0-9a-z]{18,22}-[0-9a-z]+\b/g;
-
 interface Run<State> {
   harness: Harness;
   agent: TestAgent<State>;
   commits: number;
+  outcome: Record<string, unknown>;
   failure?: { error: unknown };
 }
 
 export async function proveCrashes<State>(
-  subject: LocalAgent,
+  agents: LocalAgent[],
   options: TestAgentOptions,
   scenario: Scenario<State>,
 ): Promise<CrashReport<State>> {
   const run = async (crashAt: number, fate: CommitFate): Promise<Run<State>> => {
     let commits = 0;
-    const harness = await Harness.start(subject, options, () =>
+    const harness = await Harness.start(agents, options, () =>
       ++commits === crashAt ? fate : "stored",
     );
-    const agent = new TestAgent<State>(harness);
+    const agent = new TestAgent<State>(harness, harness.tabs[0]!);
     const failure = await scenario(agent).then(
       () => undefined,
       (error: unknown) => ({ error }),
     );
-    await agent.close();
-    return { harness, agent, commits, failure };
+    const counted = commits;
+    const outcome = await outcomeOf(harness).finally(() => agent.close());
+    return { harness, agent, commits: counted, outcome, failure };
   };
 
   const baseline = await run(0, "stored");
@@ -74,20 +74,20 @@ function judge<State>(
   crashed: Run<State>,
   when: string,
 ): "identical" | "inDoubt" | "wokeAgain" {
-  const [expected, actual] = [outcomeOf(baseline), outcomeOf(crashed)];
+  const [expected, actual] = [baseline.outcome, crashed.outcome];
   const aspect = Object.keys(expected).find(
     (key) => !isDeepStrictEqual(expected[key], actual[key]),
   );
   if (!aspect && !crashed.failure) return "identical";
 
   const { recorder } = crashed.harness;
-  const hasDiverged = crashed.agent.events.some(
-    (event) => event.type === "BRANCH_RUN_COMPLETED" && event.errorType === "ReplayDivergedError",
-  );
-  const starts = ({ agent }: Run<State>): number =>
-    agent.lifecycle.filter((event) => event === "start").length;
+  const hasDiverged = crashed.harness.logs.some(({ text }) => text.includes("ReplayDivergedError"));
   if (!hasDiverged && recorder.wasLeftInDoubt) return "inDoubt";
-  if (!hasDiverged && recorder.startHasEffects && starts(crashed) > starts(baseline))
+  if (
+    !hasDiverged &&
+    recorder.startHasEffects &&
+    recorder.starts > baseline.harness.recorder.starts
+  )
     return "wokeAgain";
 
   const show = (value: unknown): string => inspect(value, { depth: 6, breakLength: 100 });
@@ -97,31 +97,4 @@ function judge<State>(
   throw new CrashProofError(`With a crash ${when}, ${difference}`, {
     cause: crashed.failure?.error,
   });
-}
-
-function outcomeOf<State>({ agent, harness }: Run<State>): Record<string, unknown> {
-  const endings = agent.events.flatMap((event) => {
-    if (event.type !== "BRANCH_RUN_COMPLETED") return [];
-    return event.errorMessage ?? (event.cancelled ? "cancelled" : "completed");
-  });
-  const writes = agent.fetches.filter(({ method }) => method !== "GET" && method !== "HEAD");
-  const texts = writes.map(({ method, url, headers, body }) => {
-    const key = headers["idempotency-key"];
-    const boundary = /boundary=(.+)$/.exec(headers["content-type"] ?? "")?.[1];
-    const text = `${method} ${url} ${boundary ? body.replaceAll(boundary, "") : body}`;
-    const mayRepeat = key !== undefined || method === "PUT" || method === "DELETE";
-    return { text: key === undefined ? text : `${text} (${key})`, mayRepeat };
-  });
-  const repeatable = new Set(texts.filter(({ mayRepeat }) => mayRepeat).map(({ text }) => text));
-  const single = texts.filter(({ mayRepeat }) => !mayRepeat).map(({ text }) => text);
-  const outcome = {
-    "turns' endings": endings,
-    messages: agent.messages.map(({ role, text, status }) => ({ role, text, status })),
-    state: agent.state,
-    "published events": agent.published,
-    "outside writes": [...repeatable, ...single].sort(),
-    "client tool calls": harness.toolCalls.map((call) => [call.toolName, call.arguments]),
-    "open reviews": agent.reviews.map(({ name }) => name),
-  };
-  return JSON.parse(JSON.stringify(outcome).replace(ID, "<id>")) as Record<string, unknown>;
 }

@@ -3,7 +3,7 @@ import type { UntypedState } from "../sdk/context.js";
 import { type CrashReport, type Scenario, proveCrashes } from "./crash-proof.js";
 import { Harness } from "./harness.js";
 import type { TestAgentOptions } from "./options.js";
-import { type Subject, prepareSubject } from "./subject.js";
+import { type Subject, prepareAgents } from "./subject.js";
 import { TestAgent } from "./test-agent.js";
 
 export { CrashProofError } from "./crash-proof.js";
@@ -29,8 +29,9 @@ export async function testAgent<State>(
   agent: Subject,
   options: TestAgentOptions & { crashAtEveryCommit?: Scenario<State> } = {},
 ): Promise<TestAgent<State> | CrashReport<State>> {
-  const subject = await prepareSubject(agent, options.config);
+  const agents = await prepareAgents(agent, options);
   const scenario = options.crashAtEveryCommit;
-  if (scenario) return proveCrashes(subject, options, scenario);
-  return new TestAgent(await Harness.start(subject, options));
+  if (scenario) return proveCrashes(agents, options, scenario);
+  const harness = await Harness.start(agents, options);
+  return new TestAgent(harness, harness.tabs[0]!);
 }

@@ -1,11 +1,26 @@
 import type { ClientToolHandler } from "../client/tools/registry.js";
+import type { AgentDefinition } from "../runtime/index.js";
 import type { AgentConfig } from "../sdk/config.js";
 import type { FetchStandIn } from "./fetch-stand-in.js";
+
+export interface SessionOptions {
+  id?: string;
+  userId?: string;
+  metadata?: Record<string, unknown>;
+}
 
 export interface TestAgentOptions {
   /** The default export of `dormer.config.ts`. */
   config?: AgentConfig;
-  session?: { id?: string; userId?: string; metadata?: Record<string, unknown> };
+  /** Where the paths in `config` start from. By default the working directory. */
+  folder?: string | URL;
+  /** What an operator would set with `dormer config`, secrets included. */
+  settings?: Record<string, unknown>;
+  /** More agents on the same server: folders, or each with its own config. */
+  others?: (
+    string | URL | { agent: AgentDefinition; config: AgentConfig; folder?: string | URL }
+  )[];
+  session?: SessionOptions;
   /** Answers the agent's requests. Without it, they fail as if nothing were listening. */
   fetch?: FetchStandIn;
   /** Stand-ins for the tools of the user's client, by name. */

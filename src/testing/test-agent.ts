@@ -1,97 +1,55 @@
 /** What a test drives. Each action resolves when the turn it concerns has ended or waits. */
 import { type AnswerTo, responseTo } from "../client/answers.js";
-import type { ConversationMessage } from "../client/conversation/transcript.js";
-import type { AgentEvent } from "../client/events.js";
-import { SYSTEM } from "../engine/principal.js";
+import type { Principal } from "../engine/principal.js";
+import { Refusal } from "../engine/refusal.js";
 import { STOP_GRACE_MS } from "../engine/turns/turn.js";
 import { DURATION_ADVICE, type Duration, parseDuration } from "../protocol/duration.js";
-import type { LogLevel } from "../protocol/executor-messages.js";
 import type { QuestionEvent } from "../protocol/events.js";
 import type { PermissionChoice, TurnInput } from "../protocol/inputs.js";
-import type { JsonObject } from "../protocol/json.js";
-import type { ReviewDecision, ReviewRequest } from "../protocol/resources.js";
+import type { ForkBranchRequest, ReviewDecision } from "../protocol/resources.js";
 import type { RunConfig } from "../protocol/run-config.js";
 import type { UntypedState } from "../sdk/context.js";
-import type { SentRequest } from "./fetch-stand-in.js";
-import type { Harness } from "./harness.js";
-import type { LifecycleEvent } from "./lifecycle-recorder.js";
-import { type PublishedEvent, type TurnResult, publishedIn, turnResult } from "./turn-result.js";
+import { AgentView } from "./agent-view.js";
+import type { SessionOptions } from "./options.js";
+import { type TurnResult, turnResult } from "./turn-result.js";
 
-export class TestAgent<State = UntypedState> {
-  readonly #harness: Harness;
-  #inputCount = 0;
+const OPERATOR: Principal = {
+  caller: { kind: "operator", id: "operator", claims: {} },
+  isOperator: true,
+};
 
-  constructor(harness: Harness) {
-    this.#harness = harness;
+export interface Upload {
+  name: string;
+  data: Uint8Array | string;
+  contentType?: string;
+}
+
+export interface SendOptions {
+  runConfig?: RunConfig;
+  attachments?: Upload[];
+}
+
+export class TestAgent<State = UntypedState> extends AgentView<State> {
+  async send(
+    text: string,
+    { runConfig, attachments: uploads = [] }: SendOptions = {},
+  ): Promise<TurnResult> {
+    const attachments: string[] = [];
+    for (const { name, contentType, data } of uploads) {
+      const { contentId } = await this.harness.act(({ contents }) =>
+        contents.upload(this.tab.address, name, contentType, Buffer.from(data)),
+      );
+      attachments.push(contentId);
+    }
+    return this.#submit({ type: "USER_TEXT_INPUT", text, runConfig, attachments });
   }
 
-  /** The transcript, as a client's reducer has it. */
-  get messages(): readonly ConversationMessage[] {
-    return this.#harness.viewer.conversation.messages;
-  }
-
-  /** What the agent passed to `ctx.emit` and `ctx.publish`. */
-  get published(): PublishedEvent[] {
-    return publishedIn(this.events);
-  }
-
-  /** Every event that a client was sent. */
-  get events(): AgentEvent[] {
-    return [...this.#harness.viewer.events];
-  }
-
-  /** A copy of the stored state, private keys included. Empty before the first turn. */
-  get state(): State {
-    const { ledger, address } = this.#harness;
-    return structuredClone(ledger.states.get(address.agentId)?.data ?? {}) as State;
-  }
-
-  /** The state as clients see it. */
-  get sharedState(): JsonObject {
-    return this.#harness.viewer.conversation.state;
-  }
-
-  /** The open questions to the user, oldest first. */
-  get requests(): readonly QuestionEvent[] {
-    return this.#harness.viewer.conversation.requests;
-  }
-
-  /** The open questions to staff, oldest first. */
-  get reviews(): ReviewRequest[] {
-    return [...this.#harness.ledger.reviews.values()];
-  }
-
-  get lifecycle(): LifecycleEvent[] {
-    return [...this.#harness.recorder.events];
-  }
-
-  /** The requests that reached the `fetch` stand-in. */
-  get fetches(): SentRequest[] {
-    return [...this.#harness.fetches];
-  }
-
-  /** The agent's console output, and its failures with their stack traces. */
-  get logs(): { level: LogLevel; text: string }[] {
-    return [...this.#harness.logs];
-  }
-
-  get now(): Date {
-    return new Date(this.#harness.world.time.now);
-  }
-
-  /** The latest turn, as it stands now. */
-  get lastTurn(): TurnResult | undefined {
-    const { viewer } = this.#harness;
-    const started = viewer.events.findLast((event) => event.type === "BRANCH_RUN_STARTED");
-    return started && turnResult(viewer, started.runtimeRunId);
-  }
-
-  send(text: string, options: { runConfig?: RunConfig } = {}): Promise<TurnResult> {
-    return this.#submit({ type: "USER_TEXT_INPUT", text, ...options });
-  }
-
-  sendEvent(type: string, payload: unknown = {}): Promise<TurnResult> {
-    return this.#submit({ type, payload });
+  sendEvent(
+    type: string,
+    payload: unknown = {},
+    options: { from?: "operator" } = {},
+  ): Promise<TurnResult> {
+    return this.#submit({ type, payload }, options.from && OPERATOR);
   }
 
   /** Approves the oldest open permission or continuation request. */
@@ -112,26 +70,26 @@ export class TestAgent<State = UntypedState> {
     request: Question,
     answer: AnswerTo<Question>,
   ): Promise<TurnResult> {
-    const { address } = this.#harness;
+    const { address } = this.tab;
     const response = responseTo(request, answer);
     return this.#inActiveTurn(async () => {
-      await this.#harness.act(({ conversations }) => conversations.respond(address, response));
+      await this.harness.act(({ conversations }) => conversations.respond(address, response));
     });
   }
 
   /** Decides a review, by default the oldest. Resolves with the turn that the decision starts. */
   async decide(decision: ReviewDecision, review = this.reviews[0]): Promise<TurnResult> {
     if (!review) throw new Error("There is no open review to decide.");
-    await this.#harness.act((engine) => engine.decideReview(SYSTEM, review.requestId, decision));
+    await this.harness.act((engine) => engine.decideReview(OPERATOR, review.requestId, decision));
     return this.lastTurn!;
   }
 
   stop(): Promise<TurnResult> {
-    const harness = this.#harness;
+    const harness = this.harness;
     return this.#inActiveTurn(async (runtimeRunId) => {
-      const isActive = (): boolean => harness.viewer.conversation.activeRunId === runtimeRunId;
+      const isActive = (): boolean => this.tab.viewer.conversation.activeRunId === runtimeRunId;
       await harness
-        .act(({ conversations }) => conversations.interrupt(harness.address, { runtimeRunId }))
+        .act(({ conversations }) => conversations.interrupt(this.tab.address, { runtimeRunId }))
         .catch((error: unknown) => {
           // A Stop that a crash cut off may have taken effect all the same.
           if (isActive()) throw error;
@@ -140,42 +98,90 @@ export class TestAgent<State = UntypedState> {
     });
   }
 
+  /** Changes the agent's config as an operator would, by a JSON merge patch. */
+  configure(values: Record<string, unknown>): Promise<void> {
+    return this.harness.configure(this.tab.address.agentId, values);
+  }
+
+  /** A fork that has the messages up to this one, with the state, cubbies and files of that time. */
+  fork(messageId: string): Promise<TestAgent<State>> {
+    return this.#fork({ fromMessageId: messageId });
+  }
+
+  /** A fork in which this message of the user's had another text. */
+  edit(messageId: string, text: string): Promise<TestAgent<State>> {
+    return this.#fork({ beforeMessageId: messageId, resend: { text } });
+  }
+
+  /** A fork in which this message's turn is taken again. */
+  regenerate(messageId: string): Promise<TestAgent<State>> {
+    return this.#fork({ beforeMessageId: messageId, resend: {} });
+  }
+
+  /** One of `others`, on this same branch. */
+  async other<OtherState = UntypedState>(agentId: string): Promise<TestAgent<OtherState>> {
+    return new TestAgent(
+      this.harness,
+      await this.harness.openTab({ ...this.tab.address, agentId }),
+    );
+  }
+
+  /** The same agent in another session. */
+  async session(options: SessionOptions = {}): Promise<TestAgent<State>> {
+    return new TestAgent(
+      this.harness,
+      await this.harness.openSession(this.tab.address.agentId, options),
+    );
+  }
+
   /** Moves the clock, firing timers, deadlines and idle timeouts in order. */
   async advance(duration: Duration): Promise<void> {
     const ms = parseDuration(duration);
     if (ms === undefined) throw new TypeError(`advance: the argument ${DURATION_ADVICE}.`);
-    await this.#harness.world.advance(ms);
-    await this.#harness.settle();
+    await this.harness.world.advance(ms);
+    await this.harness.settle();
   }
 
   /** Kills the server, and starts it again. An open turn resumes. */
   async crash(): Promise<void> {
-    await this.#harness.world.crash();
-    await this.#harness.settle();
+    await this.harness.world.crash();
+    await this.harness.settle();
   }
 
   /** Puts the real globals back. The agent's results stay readable. */
   close(): Promise<void> {
-    return this.#harness.world.close();
+    return this.harness.world.close();
   }
 
   [Symbol.asyncDispose](): Promise<void> {
     return this.close();
   }
 
-  async #submit(input: TurnInput): Promise<TurnResult> {
-    const harness = this.#harness;
-    const inputId = `input-${String(++this.#inputCount).padStart(9, "0")}`;
+  async #submit(input: TurnInput, principal = this.tab.address.principal): Promise<TurnResult> {
+    const harness = this.harness;
+    const fields = { inputId: harness.nextId("input"), responderId: this.tab.viewer.responderId };
     // Through JSON, as on the wire.
-    const sent = JSON.parse(JSON.stringify({ ...input, inputId })) as TurnInput;
+    const sent = JSON.parse(JSON.stringify({ ...input, ...fields })) as TurnInput;
     const { runtimeRunId } = await harness.act(({ conversations }) =>
-      conversations.submit(harness.address, sent),
+      conversations.submit({ ...this.tab.address, principal }, sent),
     );
-    return turnResult(harness.viewer, runtimeRunId);
+    return turnResult(this.tab.viewer, runtimeRunId);
+  }
+
+  async #fork(request: ForkBranchRequest): Promise<TestAgent<State>> {
+    const { harness, tab } = this;
+    const branchId = harness.nextId("fork");
+    await harness.act(({ branching }) =>
+      branching.fork(tab.address, { ...request, newBranchId: branchId }).catch((error: unknown) => {
+        // It was made just before a crash, which took only the reply.
+        if (!(error instanceof Refusal && error.code === "BranchExists")) throw error;
+      }),
+    );
+    return new TestAgent(harness, await harness.openTab({ ...tab.address, branchId }));
   }
 
   async #inActiveTurn(action: (runId: string) => Promise<void>): Promise<TurnResult> {
-    const { viewer } = this.#harness;
+    const { viewer } = this.tab;
     const runId = viewer.conversation.activeRunId;
     if (runId === undefined) throw new Error(`No turn is open. ${this.#aboutLastTurn()}`);
     await action(runId);

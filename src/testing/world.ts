@@ -78,7 +78,9 @@ export class World {
       report,
       newSeed: (about) => `${seed} ${about}`,
       startExecutor: (bundle, listener) => {
-        const agent = agents.find((candidate) => candidate.bundle.code === bundle.code)!;
+        const agent = agents.find(
+          (candidate) => candidate.bundle.manifest.id === bundle.manifest.id,
+        )!;
         const executor = new LocalExecutor(agent, this.agentClock, listener, (message) => {
           this.#activity++;
           wiretap?.(message);

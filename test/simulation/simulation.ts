@@ -39,7 +39,7 @@ export class Simulation {
     const faultRate = this.pick([0.02, 0.1, 0.25]);
     const fates = ["failed", "uncertain", "crashBefore", "crashAfter"];
     this.world = await World.create({
-      agents: [await prepareSubject(Scripted, config)],
+      agents: [await prepareSubject(Scripted, { config })],
       now: Date.UTC(2030, 0, 1),
       seed: `${this.seed}`,
       fetch: standInFetch(

@@ -14,6 +14,7 @@ import type {
   WirePage,
 } from "../../protocol/sql.js";
 import type { Page } from "../../store/store.js";
+import type { Branch } from "../branch.js";
 import type { Performance } from "../door/performance.js";
 import type { CubbyState } from "../log/records.js";
 import { fingerprintsOf, pendingMigrations } from "./migrations.js";
@@ -27,8 +28,10 @@ export type Done = Extract<SqlReply, { status: "done" }>;
 type Exchange = Extract<SqlRequest, { kind: "run" | "migrate" }>;
 
 export interface SqlTask {
+  branch: Branch;
+  agentId: string;
   call: SqlCall;
-  performance: Performance;
+  performance: Omit<Performance, "instance" | "turn" | "signal" | "noteStart">;
   declared: CubbyManifest;
   host: SqlHost;
 }
@@ -94,7 +97,7 @@ export abstract class Cubby {
   }
 
   async #migrate(
-    { host, declared, performance }: SqlTask,
+    { host, declared, branch, agentId }: SqlTask,
     state: CubbyState,
     migrations: CubbyManifest["migrations"],
   ): Promise<CubbyState> {
@@ -111,7 +114,6 @@ export abstract class Cubby {
           `and changed nothing. ${error.message}`,
       );
     }
-    const { branch, agentId } = performance.instance;
     await branch.services.cubbies.noteApplied(agentId, declared);
     await this.saveMigration(state, change, fingerprintsOf(declared));
     return this.readState();

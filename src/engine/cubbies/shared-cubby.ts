@@ -47,8 +47,8 @@ export class SharedCubby extends Cubby {
 
   protected async execute(task: SqlTask, state: CubbyState): Promise<Done> {
     const { performance } = task;
-    const { instance, key: call } = performance;
-    const { log, turn } = instance.branch;
+    const call = performance.key;
+    const { log, turn } = task.branch;
     const earlier = performance.wasCut && (await this.store.findReceipt(this.name, log.key, call));
     if (earlier) return JSON.parse(earlier) as Done;
 

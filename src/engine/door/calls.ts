@@ -32,7 +32,7 @@ export class Calls {
   }
 
   hasWorkFor({ input }: Turn): boolean {
-    return this.#flightsOf(input.agentId).length > 0;
+    return this.#flightsOf(input.agentId).length > 0 || this.#fetches.hasOnlyCopy;
   }
 
   request(instance: Instance, key: string, effect: unknown): void {

@@ -11,6 +11,7 @@ const MAX_OPEN_BODIES = 256;
 
 interface OpenBody {
   agentId: string;
+  canAskAgain: boolean;
   body: ResponseBody;
 }
 
@@ -42,7 +43,7 @@ export class Fetches {
       alreadyRead,
     );
     if (result.done) return result;
-    this.#open.set(key, { agentId: instance.agentId, body });
+    this.#open.set(key, { agentId: instance.agentId, canAskAgain: isSafeToResend(call), body });
     if (this.#open.size > MAX_OPEN_BODIES) this.close(this.#open.keys().next().value!);
     return result;
   }
@@ -60,6 +61,11 @@ export class Fetches {
       this.close(key);
       throw error;
     }
+  }
+
+  /** Whether closing the bodies would lose one for good. */
+  get hasOnlyCopy(): boolean {
+    return [...this.#open.values()].some(({ canAskAgain }) => !canAskAgain);
   }
 
   /** Notes a result that a replay took from the journal. */

@@ -63,7 +63,7 @@ export class Flight implements Performance {
   }
 
   noteStart(): void {
-    if (!this.wasCut) this.remember(["intent", this.key, ""]);
+    if (!this.wasCut && this.mayWrite) this.remember(["intent", this.key, ""]);
   }
 
   remember(entry: JournalEntry): void {

@@ -34,7 +34,8 @@ export function perform(call: Call, performance: Performance, fetches: Fetches):
     case "fetch.read":
       return fetches.read(instance, call.response, signal);
     case "sql":
-      return runSql(call, performance);
+      performance.noteStart();
+      return runSql(instance.branch, instance.deployment.manifest, call, performance);
     case "file.read":
       return files.read(call.contentId).then(({ bytes }) => Buffer.from(bytes).toString("base64"));
     case "file.write":

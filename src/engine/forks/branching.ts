@@ -74,13 +74,16 @@ export class Branching {
     return this.branches.exclusively(sessionId, async () => {
       const tree = await this.tree(address);
       const { fork, ledger } = await this.#findForkPoint(tree, rowIn(tree, address), request);
-      const input = request.resend && inputToResend(address, ledger, request);
-      const branchId = await this.#add(tree, request.newBranchId, changed({ fork }, request));
+      const firstInput = request.resend && inputToResend(address, ledger, request);
+      const branchId = await this.#add(
+        tree,
+        request.newBranchId,
+        changed({ fork, firstInput }, request),
+      );
 
       const branch = (await this.branches.load(sessionId, branchId))!;
-      const runtimeRunId = input && branch.inbox.enqueue(input);
       await branch.log.flushed();
-      return { ...(await this.get({ ...address, branchId })), runtimeRunId };
+      return { ...(await this.get({ ...address, branchId })), runtimeRunId: branch.firstRunId };
     });
   }
 

@@ -46,7 +46,7 @@ export class BranchTree {
   }
 
   describe(row: BranchRow, siblings = this.siblingsOf(row)): Branch {
-    const { fork, name = row.id, ...details } = row.details;
+    const { fork, firstInput: _, name = row.id, ...details } = row.details;
     const siblingIndex = siblings.indexOf(row);
     const childBranches = this.childrenOf(row).map(({ id }) => id);
     const ancestors: string[] = [];

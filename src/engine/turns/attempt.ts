@@ -222,7 +222,7 @@ function eventOf({ runId, type, time, caller, payload }: Input): HostEvent {
   return hookEvent(runId, type, time, caller, payload);
 }
 
-function replayOf({ tag, seed, now, delivered, intents, results }: RecordedScope): ScopeStart {
-  const known = [...intents.keys(), ...results.keys()];
+function replayOf({ tag, seed, now, delivered, intents }: RecordedScope): ScopeStart {
+  const known = [...intents.keys()];
   return { tag, seed, now, replay: { delivered: [...delivered], known } };
 }

@@ -20,7 +20,8 @@ export class ReplayDivergedError extends Error {
     super(
       `The turn could not resume, because its code took another path: before, it ${before}; ` +
         `now it ${now}. Nothing was done twice. What a turn does must follow from its input, ` +
-        "ctx.state and the results of its calls, not from fields or variables of earlier turns.",
+        "ctx.state and the results of its calls, not from fields or variables of earlier turns. " +
+        "Fill a field that takes a write, such as a login token, in onInit.",
     );
   }
 }
@@ -80,7 +81,8 @@ export class Replay {
     this.#writes.delete(key);
   }
 
-  requireCaughtUp(now: string): void {
+  /** `now` says what the handler is doing, to be set against a step of the same `kind`. */
+  requireCaughtUp(now: string, kind: "write" | "message" | "event" = "write"): void {
     const changes = this.#changes;
     if (changes && !sameOperations(changes.logged, changes.repeated)) {
       const [logged, repeated] = firstDifference(changes.logged, changes.repeated);
@@ -96,12 +98,20 @@ export class Replay {
     }
     this.#changes = undefined;
 
-    for (const label of this.#writes.values()) throw new ReplayDivergedError(label, now);
-    for (const { text } of this.#messages.values()) {
-      throw new ReplayDivergedError(`wrote the message ${quote(`"${text}"`)}`, now);
-    }
+    const [write] = this.#writes.values();
+    const [message] = this.#messages.values();
     const event = this.#events.at(-1);
-    if (event) throw new ReplayDivergedError(`sent the event ${quote(event)}`, now);
+    const leftovers = {
+      write,
+      message: message && `wrote the message ${quote(`"${message.text}"`)}`,
+      event: event && `sent the event ${quote(event)}`,
+    };
+    const before = leftovers[kind] ?? Object.values(leftovers).find(Boolean);
+    if (before === undefined) return;
+    throw new ReplayDivergedError(
+      before,
+      now.endsWith(before) ? `${now} with other arguments` : now,
+    );
   }
 
   #expect(record: LogRecord): void {
@@ -143,7 +153,7 @@ export class Replay {
   #filterEvent(text: string, output: Output): Output | undefined {
     const index = this.#events.lastIndexOf(text);
     if (index !== -1) return void this.#events.splice(index, 1);
-    this.requireCaughtUp(`sends the event ${quote(text)}`);
+    this.requireCaughtUp(`sends the event ${quote(text)}`, "event");
     return output;
   }
 
@@ -175,7 +185,7 @@ export class Replay {
     if (logged && !logged.started && logged.text === "" && !logged.ended) {
       this.#messages.delete(output.messageId);
     }
-    if (rest) this.requireCaughtUp(now);
+    if (rest) this.requireCaughtUp(now, "message");
     return rest;
   }
 
