@@ -149,6 +149,16 @@ describe("stopping", () => {
     expect((await dev.exit).code).toBe(0);
   });
 
+  it("does not open the data folder if it is stopped while it builds", async () => {
+    const config = `console.log("Building."); while (true); export default {};`;
+    const cwd = writeFiles(counter("one"), { "dormer.config.ts": config });
+    const dev = dormer(["dev", "--port", "0"], { cwd });
+    await dev.waitFor("Building.");
+    dev.signalGroup("SIGINT");
+    await dev.exit;
+    expect(existsSync(path.join(cwd, ".dormer"))).toBe(false);
+  });
+
   it("exits at once on a second signal", async () => {
     const dev = await busyDev(30_000);
     await dev.after(() => dev.child.kill("SIGINT"), "Stopping");

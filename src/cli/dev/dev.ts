@@ -20,12 +20,13 @@ export interface DevOptions {
 export async function runDev(given: string[], options: DevOptions): Promise<void> {
   const folders = [...new Set(given.map((folder) => path.resolve(folder)))];
   folders.forEach(requireAgentFolder);
-  const stopping = signalToStop();
 
   const agents = folders.map((folder) => new DevAgent(folder));
   await Promise.all(agents.map((agent) => agent.buildFirst()));
   for (const agent of agents.toReversed()) agent.requireOwnId(agents);
 
+  // Not sooner: Ctrl-C also ends the bundler, and the server must not start without its agents.
+  const stopping = signalToStop();
   const server = await start(agents, options).catch((error: NodeJS.ErrnoException) => {
     throw explain(error, given, options);
   });
