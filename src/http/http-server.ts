@@ -8,6 +8,7 @@ import { type Context, Hono } from "hono";
 import type { Engine } from "../engine/engine.js";
 import type { AccessPolicy } from "./access.js";
 import { readJson, validate } from "./body.js";
+import { IncomingRequest } from "./incoming-request.js";
 import { LiveStreams } from "./live-streams.js";
 import { HttpError, type ReportError, toProblem } from "./problem.js";
 import { ANONYMOUS, ROUTES, type Route, type RouteAnswer } from "./routes.js";
@@ -46,7 +47,8 @@ export class HttpServer {
     });
     const route = getRequestListener(app.fetch, { overrideGlobalObjects: false });
 
-    this.#server = createServer({ keepAliveTimeout: KEEP_ALIVE_MS }, (request, response) => {
+    const options = { keepAliveTimeout: KEEP_ALIVE_MS, IncomingMessage: IncomingRequest };
+    this.#server = createServer(options, (request, response) => {
       if (this.#admit(request, response)) void route(request, response);
     });
     this.#server.on("upgrade", (request, socket, head) => {
