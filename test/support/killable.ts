@@ -1,0 +1,51 @@
+/** A server in a process of its own, so that a test can kill it. */
+import { fork } from "node:child_process";
+import { once } from "node:events";
+import { writeFileSync } from "node:fs";
+import path from "node:path";
+import { onTestFinished } from "vitest";
+import { buildAgent } from "../../src/build/build.js";
+import { scratchFolder } from "./server.js";
+
+const SCRIPT = new URL("server-process.js", import.meta.url);
+
+/** Each start takes a new port, so read `url` afresh. `start` may be given other agents. */
+export async function serveKillable(...agents) {
+  const data = scratchFolder();
+  const bundlesFile = path.join(scratchFolder(), "bundles.json");
+  let child;
+
+  async function build(folders) {
+    const built = await Promise.all(folders.map(buildAgent));
+    writeFileSync(bundlesFile, JSON.stringify(built.map(({ bundle }) => bundle)));
+  }
+
+  const server = {
+    data,
+    url: "",
+    logs: [],
+    get pid() {
+      return child.pid;
+    },
+    async start(...otherAgents) {
+      if (otherAgents.length > 0) await build(otherAgents);
+      child = fork(SCRIPT, [data, bundlesFile], { execArgv: [] });
+      server.url = await new Promise((resolve, reject) => {
+        child.on("message", ({ url, line }) => (url ? resolve(url) : server.logs.push(line)));
+        child.on("exit", (status) => reject(new Error(`The server exited with ${status}.`)));
+      });
+    },
+    async kill() {
+      if (child.exitCode !== null || child.signalCode !== null) return;
+      child.kill("SIGKILL");
+      await once(child, "exit");
+    },
+    async crash() {
+      await server.kill();
+      await server.start();
+    },
+  };
+  await server.start(...agents);
+  onTestFinished(server.kill);
+  return server;
+}
