@@ -48,7 +48,8 @@ export default {
       name: "portable-code-imports-no-node-and-no-package",
       severity: "error",
       from: { path: `^src/(${PORTABLE.join("|")})/` },
-      to: { pathNot: "^src/" },
+      // The types of the AI SDK's model interface leave nothing in the output.
+      to: { pathNot: "^src/|/@ai-sdk/provider/" },
     },
     {
       name: "engine-knows-neither-sql-nor-http",

@@ -9,6 +9,7 @@ import {
   DEFAULT_LIMITS,
   type AgentManifest,
 } from "../protocol/manifest.js";
+import { modelNameProblem } from "../protocol/providers.js";
 import { BuildError } from "./build-error.js";
 import { readMigrations } from "./migrations.js";
 
@@ -51,8 +52,12 @@ const setting = z
     "has a default of another type. A secret has none: set it with dormer config",
   );
 
+const alias = z
+  .string()
+  .regex(/^[a-z][\w-]{0,63}$/i, 'may have up to 64 letters, digits, "_" and "-"');
+
 const cubby = z.strictObject({
-  alias: z.string().regex(/^[a-z][\w-]{0,63}$/i, 'may have up to 64 letters, digits, "_" and "-"'),
+  alias,
   migrations: z.string().optional(),
   scope: z.enum(["branch", "user", "agent"]).default("branch"),
 });
@@ -83,6 +88,32 @@ const configSchema = z.strictObject({
     .array(cubby)
     .refine(...distinctBy("alias"))
     .default([]),
+  models: z
+    .record(
+      alias,
+      z
+        .string()
+        .refine((name) => !modelNameProblem(name), {
+          error: ({ input }) => modelNameProblem(String(input)),
+        }),
+    )
+    .default({}),
+  mcp: z
+    .record(
+      alias,
+      z.strictObject({
+        url: z.url({ protocol: /^https?$/ }),
+        headers: z.record(z.string(), z.string()).optional(),
+        tools: z.array(z.string()).optional(),
+        needsApproval: z.union([z.boolean(), z.array(z.string())]).optional(),
+      }),
+    )
+    .default({}),
+  runConfig: z
+    .strictObject({
+      allow: z.array(z.enum(["permissionOverrides", "additionalSystemInstructions"])),
+    })
+    .default({ allow: [] }),
   fetch: z.strictObject({ allow: z.array(origin) }).default({ allow: [] }),
   publishes: z.array(eventType).optional(),
   subscribes: z.array(z.string().regex(/^[\w.-]+:.+$/, 'must be "agent:type"')).default([]),
@@ -151,6 +182,9 @@ export function toManifest(
     },
     settings: settings.map(({ default: _, ...declared }) => declared),
     cubbies,
+    models: data.models,
+    mcp: data.mcp,
+    runConfig: data.runConfig,
     publishes,
     subscribes,
     events,

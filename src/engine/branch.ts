@@ -19,6 +19,7 @@ import { beginFork } from "./forks/inherit.js";
 import { BranchLog } from "./log/branch-log.js";
 import type { LedgerReading, LogReader } from "./log/reader.js";
 import type { Input } from "./log/records.js";
+import { Recollection } from "./models/recollection.js";
 import type { Refusal } from "./refusal.js";
 import type { Services } from "./services.js";
 import { Inbox, SUPERSEDED } from "./turns/inbox.js";
@@ -67,6 +68,7 @@ export class Branch {
   #quiet: Promise<void> | undefined;
   /** Set if this is a fork that has yet to write its first records. */
   readonly #newFork: BranchDetails | undefined;
+  #recollection: Recollection | undefined;
   #isAdvancing = false;
   #isClosed = false;
 
@@ -81,7 +83,7 @@ export class Branch {
       onCommitted: (page) => services.feeds.publish(this.log.key, page, services.generation),
       onBroken: (cause) => owner.onBroken(this, cause),
     });
-    this.transcript = new Transcript(this.log, this.session.id);
+    this.transcript = new Transcript(this.log, services.clock, this.session.id);
     this.calls = new Calls(this);
     this.#alarm = new Alarm(services.clock, () => this.#onAlarm());
     const { details, head } = claim.branch;
@@ -95,6 +97,10 @@ export class Branch {
 
   get grants(): Map<string, boolean> {
     return this.loadedSession.grants;
+  }
+
+  get recollection(): Recollection {
+    return (this.#recollection ??= new Recollection(this.log));
   }
 
   configFor({ manifest }: Deployment): ResolvedConfig {

@@ -1,6 +1,7 @@
 /** The engine: everything that Dormer does, over a store and a way to start executors. */
 import { randomUUID } from "node:crypto";
 import type { Fetch } from "../effects/fetch.js";
+import type { ModelProviders } from "../effects/models/providers.js";
 import type { Clock } from "../protocol/clock.js";
 import { describeError } from "../protocol/errors.js";
 import type { StartExecutor } from "../protocol/executor-messages.js";
@@ -27,6 +28,7 @@ import { respondResult } from "./door/decisions.js";
 import { Branching } from "./forks/branching.js";
 import { Feeds } from "./live/feeds.js";
 import { Committer } from "./log/committer.js";
+import { Metering } from "./models/metering.js";
 import type { Principal } from "./principal.js";
 import { shuttingDown } from "./refusal.js";
 import type { LogEntry, Services } from "./services.js";
@@ -41,6 +43,7 @@ export interface EngineOptions {
   /** The key to stored secrets and signed links follows from it. */
   secret: string;
   fetch: Fetch;
+  providers: ModelProviders;
   report: (entry: LogEntry) => void;
   /** The secret from which a handler's random values follow. */
   newSeed?: Services["newSeed"];
@@ -69,6 +72,8 @@ export class Engine {
     this.services = {
       cubbies,
       vault,
+      providers: options.providers,
+      metering: new Metering(store),
       config,
       store,
       clock,
@@ -108,6 +113,7 @@ export class Engine {
   /** Resumes what was going on when the last server stopped. Deploy the agents first. */
   async start(): Promise<void> {
     const { store, deployments } = this.services;
+    await this.services.metering.load();
     await store.pruneBundles(deployments.all().map(({ hash }) => hash));
     this.#hasStarted = true;
     void this.branches.wakeDue();

@@ -7,7 +7,7 @@ import type {
   UserTextInput,
 } from "../protocol/inputs.js";
 import { isRecord } from "../protocol/json.js";
-import type { RunConfig } from "../protocol/run-config.js";
+import type { GuardedRunConfig } from "../protocol/manifest.js";
 import type { Deployment } from "./agents/deployments.js";
 import { REVIEW_INPUT } from "./door/reviews.js";
 import { SCHEDULE_INPUT } from "./door/schedules.js";
@@ -15,6 +15,7 @@ import type { Principal } from "./principal.js";
 import { Refusal } from "./refusal.js";
 import type { NewInput } from "./turns/inbox.js";
 
+const GUARDED: GuardedRunConfig[] = ["permissionOverrides", "additionalSystemInstructions"];
 /** Inputs that only the server makes. */
 const SERVER_TYPES = [REVIEW_INPUT, SCHEDULE_INPUT];
 
@@ -26,7 +27,7 @@ export function toNewInput(
   const { caller } = principal;
   const { inputId, responderId } = sent;
   const agentId = deployment.manifest.id;
-  const { type, payload, messages } = contentOf(sent, caller);
+  const { type, payload, messages } = contentOf(narrowed(sent, deployment), caller);
   checkSender(type, deployment, principal);
   const { handlers, payloads } = deployment;
   if (!handlers.has(type) && !handlers.has(Hook.other)) {
@@ -78,8 +79,8 @@ function contentOf(sent: TurnInput, caller: Caller): Content {
   throw new Refusal("InvalidInput", `A "${USER_MESSAGE}" event needs the payload { text }.`);
 }
 
-function textContent(text: string, { runConfig }: TurnInput): Content {
-  return { type: USER_MESSAGE, payload: { text, attachments: [], runConfig: narrowed(runConfig) } };
+function textContent(text: string, { runConfig = {} }: TurnInput): Content {
+  return { type: USER_MESSAGE, payload: { text, attachments: [], runConfig } };
 }
 
 function messagesContent(sent: UserMessagesInput, caller: Caller): Content {
@@ -92,8 +93,9 @@ function messagesContent(sent: UserMessagesInput, caller: Caller): Content {
 }
 
 /** Leaves out what would let a client widen the agent's powers. */
-function narrowed(runConfig: RunConfig | undefined): RunConfig {
-  if (!runConfig) return {};
-  const { permissionOverrides, additionalSystemInstructions, ...rest } = runConfig;
-  return rest;
+function narrowed(sent: TurnInput, { manifest }: Deployment): TurnInput {
+  if (!sent.runConfig) return sent;
+  const runConfig = { ...sent.runConfig };
+  for (const key of GUARDED) if (!manifest.runConfig.allow.includes(key)) delete runConfig[key];
+  return { ...sent, runConfig };
 }

@@ -1,4 +1,5 @@
 import type { Fetch } from "../effects/fetch.js";
+import type { ModelProviders } from "../effects/models/providers.js";
 import type { Clock } from "../protocol/clock.js";
 import type { LogLevel } from "../protocol/executor-messages.js";
 import type { AgentBundle } from "../protocol/manifest.js";
@@ -10,6 +11,7 @@ import type { Vault } from "./config/vault.js";
 import type { Cubbies } from "./cubbies/cubbies.js";
 import type { Feeds } from "./live/feeds.js";
 import type { Committer } from "./log/committer.js";
+import type { Metering } from "./models/metering.js";
 
 /** A line from an agent's `console`, a failure of its code, or the server's own trouble. */
 export interface LogEntry {
@@ -33,6 +35,8 @@ export interface Services {
   readonly cubbies: Cubbies;
   readonly config: ConfigStore;
   readonly vault: Vault;
+  readonly providers: ModelProviders;
+  readonly metering: Metering;
   /** Names this run of the server in the logs that it writes. */
   readonly generation: string;
   /** `about` is the same for each try at a scope, so that tests can make runs repeat. */

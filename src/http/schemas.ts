@@ -88,13 +88,76 @@ export const streamQuery = z.object({
   tools: z.string().optional(),
 });
 
-const harness = z.looseObject({
+const names = z.array(z.string()).optional();
+const harness = z.object({
   name: z.string(),
+  description: text,
+  startCollapsed: optional(z.boolean()),
+  functionResult: text,
+  systemPrompt: text,
   tools: z.array(
-    z.looseObject({
+    z.object({
       name: z.string(),
       description: z.string().default(""),
       parametersSchema: object.default({}),
+      requiresPermission: optional(z.boolean()),
+    }),
+  ),
+  skills: optional(
+    z.array(
+      z.object({
+        name: z.string(),
+        description: z.string().default(""),
+        functionResult: text,
+        systemPrompt: text,
+        references: optional(z.array(z.object({ toolName: z.string(), ToolHarnessName: text }))),
+        documents: optional(
+          z.array(
+            z.object({ documentId: z.string(), description: z.string(), content: text, url: text }),
+          ),
+        ),
+      }),
+    ),
+  ),
+});
+const context = z
+  .array(z.object({ description: z.string(), value: z.unknown().default(null), key: text }))
+  .optional();
+
+const augmentation = z.object({
+  injectToolHarnesses: z.array(harness).optional(),
+  removeToolHarnesses: names,
+  expandToolHarnesses: names,
+  collapseToolHarnesses: names,
+  hideTools: names,
+  showTools: names,
+  removeContext: names,
+  addContext: context,
+  updateState: z.unknown().optional(),
+  patchState: z.unknown().optional(),
+});
+
+const number = optional(z.number());
+const runConfig = z.looseObject({
+  modelId: text,
+  additionalSystemInstructions: text,
+  permissionOverrides: optional(z.record(z.string(), z.boolean())),
+  skipTools: optional(z.boolean()),
+  chat: optional(
+    z.object({
+      temperature: number,
+      topP: number,
+      frequencyPenalty: number,
+      presencePenalty: number,
+      maxOutputTokens: optional(z.int().positive()),
+    }),
+  ),
+  clientToolInput: optional(
+    z.looseObject({
+      clientToolHarnesses: z.array(harness).optional(),
+      expandedContainers: names,
+      hiddenTools: names,
+      context,
     }),
   ),
 });
@@ -102,13 +165,7 @@ const harness = z.looseObject({
 const turnFields = {
   inputId: optional(shortText),
   responderId: optional(shortText),
-  runConfig: optional(
-    z.looseObject({
-      clientToolInput: z
-        .looseObject({ clientToolHarnesses: z.array(harness).optional() })
-        .optional(),
-    }),
-  ),
+  runConfig: optional(runConfig),
 };
 const content = z.string().min(1, "must not be empty");
 
@@ -184,7 +241,7 @@ export const response = z.discriminatedUnion("type", [
     content: z.array(toolContent).default([]),
     success: z.boolean(),
     errorMessage: text,
-    augmentation: optional(object),
+    augmentation: optional(augmentation),
     responderId,
   }),
 ]);

@@ -78,6 +78,7 @@ export const ENDPOINTS = {
   emit: `${ENDPOINT_ORIGIN}/send/emit`,
   publish: `${ENDPOINT_ORIGIN}/send/publish`,
   close: `${ENDPOINT_ORIGIN}/send/close`,
+  models: `${ENDPOINT_ORIGIN}/call/model.generate`,
   cubby: `${ENDPOINT_ORIGIN}/call/sql`,
 };
 
@@ -87,6 +88,9 @@ export interface InstanceData {
   session: SessionInfo;
   config: JsonObject;
   settings: JsonObject;
+  /** Each alias, with its `provider/model`. */
+  models: Record<string, string>;
+  mcpServers: string[];
   stateLimitBytes: number;
   state?: { version: number; json: string; writtenByOtherCode: boolean };
   /** A turn is about to be replayed on `state`, so changes made while starting must be undone. */

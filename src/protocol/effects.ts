@@ -1,7 +1,9 @@
 /** Everything that an agent's code can do to the world. Each passes one door in the server. */
-import type { Role } from "./content.js";
+import type { Role, ToolResultContent } from "./content.js";
 import type { JsonObject, PatchOperation } from "./json.js";
+import type { ModelCall, ToolOutcome } from "./models.js";
 import type { Attachment } from "./resources.js";
+import type { ClientToolAugmentation } from "./run-config.js";
 import type { Statement } from "./sql.js";
 
 /** Effects with no result. The code goes on at once, and the server keeps their order. */
@@ -16,6 +18,8 @@ export type Output =
   | { kind: "state.patch"; patch: PatchOperation[] }
   /** The event types that this instance hears in mid-turn. */
   | { kind: "listen"; types: string[] }
+  | ({ kind: "tool.result"; callId: string } & ToolOutcome)
+  | { kind: "model.close"; stream: string }
   | { kind: "close"; failed?: boolean };
 
 export interface FetchCall {
@@ -70,6 +74,20 @@ interface NamedAction extends Deadline {
   name: string;
   arguments?: Record<string, unknown>;
   description?: string;
+  /** The model's tool call that it is for. */
+  callId?: string;
+}
+
+export interface PermissionOutcome {
+  approved: boolean;
+  reason?: string;
+  /** The user wrote something new instead of answering. */
+  overtaken?: boolean;
+}
+
+export interface ClientToolResult {
+  content: ToolResultContent[];
+  augmentation?: ClientToolAugmentation;
 }
 
 export type QuestionCall =
@@ -117,4 +135,5 @@ export type Call =
   | SqlCall
   | FileCall
   | ScheduleCall
+  | ModelCall
   | { kind: "unschedule"; key: string };

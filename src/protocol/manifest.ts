@@ -65,6 +65,20 @@ export interface EventManifest {
   from?: "user" | "operator";
 }
 
+export interface McpManifest {
+  /** Of a Streamable HTTP server. */
+  url: string;
+  /** `{key}` in a value stands for that setting, such as a secret. */
+  headers?: Record<string, string>;
+  /** Offer only these of its tools. */
+  tools?: string[];
+  /** For all of its tools, or for these. */
+  needsApproval?: boolean | string[];
+}
+
+/** The parts of a client's run config that widen what it can make the agent do. */
+export type GuardedRunConfig = "permissionOverrides" | "additionalSystemInstructions";
+
 /** `dormer.config.ts` with every default filled in. */
 export interface AgentManifest {
   id: string;
@@ -73,6 +87,9 @@ export interface AgentManifest {
   config: JsonObject;
   settings: SettingManifest[];
   cubbies: CubbyManifest[];
+  models: Record<string, string>;
+  mcp: Record<string, McpManifest>;
+  runConfig: { allow: GuardedRunConfig[] };
   /** Absent if the agent does not say, and so may publish any type. */
   publishes?: string[];
   /** Each is another agent's id, a colon, and a type that it publishes. */

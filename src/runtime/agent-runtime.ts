@@ -5,12 +5,12 @@ import {
   type HostContext,
   type HostEvent,
   USER_MESSAGE,
-  namesOfEvent,
 } from "../protocol/contract.js";
 import { RequestCancelledError, namedError } from "../protocol/errors.js";
-import type { JsonObject, PatchOperation } from "../protocol/json.js";
+import { type JsonObject, type PatchOperation, isRecord } from "../protocol/json.js";
 import { mergeDifference } from "../protocol/merge-patch.js";
-import { LISTENERS, type Listener, type ListenerTable } from "../sdk/base-agent.js";
+import { STEER } from "../protocol/models.js";
+import { LISTENERS } from "../sdk/base-agent.js";
 import type { ConfigChange, Context } from "../sdk/context.js";
 import type { AgentInput, Event } from "../sdk/events.js";
 import { type Hydrated, hydrate } from "../state/hydrate.js";
@@ -19,13 +19,17 @@ import { type Agent, hasCustomRun } from "./definition.js";
 import { Effects } from "./effects.js";
 import { InputLoop } from "./input-loop.js";
 import { Invocation } from "./invocation.js";
+import { Listeners, findByName } from "./listeners.js";
 import { Messages } from "./messages.js";
+import { Gateway } from "./models/gateway.js";
 
 const KEPT_CONFIG_CHANGES = 100;
 
 export class AgentRuntime implements ContextParts {
   readonly effects: Effects;
   readonly messages: Messages;
+  readonly listeners: Listeners;
+  readonly gateway: Gateway;
   readonly loop = new InputLoop();
   readonly configHistory: ConfigChange[] = [];
   invocation = new Invocation("", { kind: "system", id: "", claims: {} });
@@ -42,6 +46,10 @@ export class AgentRuntime implements ContextParts {
   ) {
     this.effects = new Effects(host, () => this.#state?.tracker.initializers.passOnAll());
     this.messages = new Messages(this.effects);
+    this.listeners = new Listeners(this.effects, agent.base?.[LISTENERS]);
+    this.gateway = new Gateway(this.effects, (alias, { model, usage }) => {
+      this.invocation.modelCalls.push({ alias, model, usage });
+    });
     this.#ctx = createContext(this);
   }
 
@@ -61,7 +69,7 @@ export class AgentRuntime implements ContextParts {
     const { base, onStart } = this.agent;
     try {
       this.#openState();
-      if (base) this.#watchListeners(base[LISTENERS]);
+      this.listeners.announce();
       for (const method of onStart) await method(this.#ctx);
       if (base && hasCustomRun(base)) {
         await this.loop.start(
@@ -79,12 +87,19 @@ export class AgentRuntime implements ContextParts {
     }
   }
 
-  async handle(event: HostEvent): Promise<void> {
+  /** Resolves with the handler's result, if it is an object, and `_modelCalls`; or with nothing. */
+  async handle(event: HostEvent): Promise<unknown> {
     this.#begin(event);
+    const { invocation } = this;
+    if (event.type === USER_MESSAGE) invocation.runConfig = (event.payload as AgentInput).runConfig;
     if (this.host.resuming) this.#undoStartingChanges();
     try {
-      await this.#dispatch(event);
+      const result = await this.#dispatch(event);
       while (this.#hearing.length > 0) await this.#hearing.shift();
+      const _modelCalls = invocation.modelCalls;
+      return _modelCalls.length > 0
+        ? { ...(isRecord(result) ? result : {}), _modelCalls }
+        : undefined;
     } finally {
       this.#hearing.length = 0;
       this.messages.turnEnded();
@@ -147,7 +162,7 @@ export class AgentRuntime implements ContextParts {
     const method = findByName(onEvent, event);
     const plain: Event = { id, type, ts, from, payload };
 
-    if (this.#listenersFor(event)) {
+    if (this.listeners.for(event)) {
       return this.#callListeners(this.#ctx, event).then(() => method?.(plain, this.#ctx));
     }
     if (method) return method(plain, this.#ctx);
@@ -155,23 +170,20 @@ export class AgentRuntime implements ContextParts {
       return this.loop.push({ id, type, timestamp: ts, source: from, data: payload });
     }
     if (base && type === USER_MESSAGE) return base.onMessage(this.#ctx, payload as AgentInput);
+    if (type === STEER && isRecord(payload) && typeof payload.text === "string") {
+      // The reply that it was meant for has just ended, so it is the user's next message.
+      this.messages.addWhole(this.invocation.nextMessageId(), "user", payload.text);
+      const input: AgentInput = { text: payload.text, attachments: [], runConfig: {} };
+      return this.#dispatch({ ...event, type: USER_MESSAGE, payload: input });
+    }
     throw namedError(
       "UnhandledEventError",
       `Nothing handles "${type}" events. Add this.on("${type}", …) or @OnEvent.`,
     );
   }
 
-  #listenersFor(event: HostEvent): Listener[] | undefined {
-    return this.agent.base && findByName(this.agent.base[LISTENERS].byType, event);
-  }
-
   async #callListeners(ctx: Context, event: HostEvent): Promise<void> {
-    for (const listener of this.#listenersFor(event) ?? []) await listener(ctx, event.payload);
-  }
-
-  #watchListeners(table: ListenerTable): void {
-    table.onChange = () => this.effects.send({ kind: "listen", types: [...table.byType.keys()] });
-    if (table.byType.size > 0) table.onChange();
+    for (const listener of this.listeners.for(event) ?? []) await listener(ctx, event.payload);
   }
 
   #sharedKeys(): string[] {
@@ -208,12 +220,4 @@ export class AgentRuntime implements ContextParts {
     delete this.host.state;
     delete this.host.resuming;
   }
-}
-
-function findByName<Handler>(
-  handlers: Map<string, Handler>,
-  event: HostEvent,
-): Handler | undefined {
-  const name = namesOfEvent(event).find((candidate) => handlers.has(candidate));
-  return name === undefined ? undefined : handlers.get(name);
 }

@@ -1,5 +1,6 @@
 /** Builds `ctx`. Its methods are closures, so they work when taken off it. */
 import { type HostContext, eventTypeProblem } from "../protocol/contract.js";
+import type { ClientToolResult, PermissionOutcome } from "../protocol/effects.js";
 import { type JsonObject, isRecord } from "../protocol/json.js";
 import type { ConfigChange, Context } from "../sdk/context.js";
 import type { DeltaState } from "../state/delta-state.js";
@@ -9,7 +10,12 @@ import type { Effects } from "./effects.js";
 import { createFiles } from "./files.js";
 import type { InputLoop } from "./input-loop.js";
 import type { Invocation } from "./invocation.js";
+import type { Listeners } from "./listeners.js";
 import type { Messages } from "./messages.js";
+import type { Gateway } from "./models/gateway.js";
+import { createModels } from "./models/index.js";
+import { outcomeOfContent } from "./models/offered-tool.js";
+import { Reply } from "./models/reply.js";
 import { toScheduleCall } from "./schedule.js";
 
 export interface ContextParts {
@@ -17,6 +23,8 @@ export interface ContextParts {
   readonly effects: Effects;
   readonly messages: Messages;
   readonly loop: InputLoop;
+  readonly listeners: Listeners;
+  readonly gateway: Gateway;
   readonly invocation: Invocation;
   readonly state: Hydrated;
   readonly configHistory: readonly ConfigChange[];
@@ -33,7 +41,7 @@ export function createContext(parts: ContextParts): Context<JsonObject> {
       effects.send({ kind, type, payload });
     };
 
-  return {
+  const ctx: Context<JsonObject> = {
     get state() {
       return parts.state.tracker.root;
     },
@@ -67,18 +75,28 @@ export function createContext(parts: ContextParts): Context<JsonObject> {
     events: () => parts.loop.iterator(),
     close: async () => effects.send({ kind: "close" }),
 
+    models: createModels(parts.gateway),
+    reply: async (options = {}) => new Reply(parts, ctx, options).run(),
     cubby: (alias) => createCubby(effects, alias),
     files: createFiles(effects),
     schedule: async (key, when, payload) => effects.call(toScheduleCall(key, when, payload)),
     unschedule: (key) => effects.call({ kind: "unschedule", key }),
 
-    requestPermission: (request) => effects.call({ ...request, kind: "permission" }),
+    async requestPermission(request) {
+      const outcome = await effects.call<PermissionOutcome>({ ...request, kind: "permission" });
+      delete outcome.overtaken;
+      return outcome;
+    },
     requestContinuation: (request) => effects.call({ ...request, kind: "continuation" }),
     requestReview: (request) => effects.call({ ...request, kind: "review" }),
     ask: (question, options) => effects.call({ ...options, question, kind: "clarification" }),
-    callClientTool: (name, args, options) =>
-      effects.call({ ...options, name, arguments: args, kind: "clientTool" }),
+    async callClientTool<Result>(name: string, args?: Record<string, unknown>, options?: object) {
+      const call = { ...options, name, arguments: args, kind: "clientTool" } as const;
+      const { content } = await effects.call<ClientToolResult>(call);
+      return outcomeOfContent(content).result as Result;
+    },
   };
+  return ctx;
 }
 
 function valueAt(config: Record<string, unknown>, path: string): unknown {

@@ -1,5 +1,6 @@
 /** `dormer/runtime`: what the build compiles into each bundle. Authors do not import it. */
-import { type HandlerTable, Hook, type HostContext } from "../protocol/contract.js";
+import { type HandlerTable, Hook, type HostContext, USER_MESSAGE } from "../protocol/contract.js";
+import { STEER } from "../protocol/models.js";
 import { AgentRuntime } from "./agent-runtime.js";
 import { type AgentDefinition, instantiate } from "./definition.js";
 
@@ -19,6 +20,7 @@ export function createHandlers(definition: AgentDefinition, context: HostContext
     [Hook.close]: (event) => runtime.close(event),
   };
   const types = [...agent.onEvent.keys(), ...(agent.base ? [Hook.other] : [])];
+  if (types.includes(USER_MESSAGE) && Object.keys(context.models).length > 0) types.push(STEER);
   for (const type of types) handlers[type] = (event) => runtime.handle(event);
   return handlers;
 }

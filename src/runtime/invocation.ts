@@ -1,9 +1,13 @@
 import type { Caller } from "../protocol/contract.js";
 import { STOPPED } from "../protocol/errors.js";
+import type { Metered } from "../protocol/models.js";
+import type { RunConfig } from "../protocol/run-config.js";
 
 /** The handler call in progress, or the last one: whose it is, and whether it was stopped. */
 export class Invocation {
   stopped = false;
+  runConfig: RunConfig = {};
+  readonly modelCalls: (Metered & { alias: string })[] = [];
   #controller: AbortController | undefined;
   #messageCount = 0;
 

@@ -17,6 +17,12 @@ export class Messages {
     this.#turnsEnded++;
   }
 
+  addWhole(messageId: string, role: Role, text: string): void {
+    this.effects.send({ kind: "message.start", messageId, role });
+    this.effects.addText(messageId, text);
+    this.effects.send({ kind: "message.end", messageId });
+  }
+
   open(invocation: Invocation, firstText: string, role: Role | "agent"): MessageHandle {
     requireText(firstText, "sendMessage");
     if (!ROLES.includes(role)) {

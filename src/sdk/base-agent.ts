@@ -65,14 +65,18 @@ export abstract class BaseAgent<State extends object = UntypedState> {
   on<Data = Record<string, unknown>>(type: string, listener: Listener<State, Data>): () => void {
     const problem = eventTypeProblem(type);
     if (problem) throw new TypeError(`this.on: ${problem}`);
-    const table = this[LISTENERS];
-    const update = (listeners: Listener[]): void => {
-      if (listeners.length > 0) table.byType.set(type, listeners);
-      else table.byType.delete(type);
-      table.onChange?.();
-    };
-    const current = (): Listener[] => table.byType.get(type) ?? [];
-    update([...current(), listener]);
-    return () => update(current().filter((other) => other !== listener));
+    return addListener(this[LISTENERS], type, listener);
   }
+}
+
+/** Returns a function that removes it. */
+export function addListener(table: ListenerTable, type: string, listener: Listener): () => void {
+  const update = (listeners: Listener[]): void => {
+    if (listeners.length > 0) table.byType.set(type, listeners);
+    else table.byType.delete(type);
+    table.onChange?.();
+  };
+  const current = (): Listener[] => table.byType.get(type) ?? [];
+  update([...current(), listener]);
+  return () => update(current().filter((other) => other !== listener));
 }

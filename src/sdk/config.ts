@@ -1,6 +1,13 @@
 /** `dormer/config`: the shape of `dormer.config.ts`. */
 import type { Duration } from "../protocol/duration.js";
-import type { AgentLimits, CubbyScope, SettingManifest, WhenBusy } from "../protocol/manifest.js";
+import type {
+  AgentLimits,
+  CubbyScope,
+  GuardedRunConfig,
+  McpManifest,
+  SettingManifest,
+  WhenBusy,
+} from "../protocol/manifest.js";
 
 export type { Duration };
 
@@ -33,6 +40,12 @@ export interface AgentConfig {
   /** Defaults for `ctx.config`. */
   config?: Record<string, unknown>;
   cubbies?: readonly CubbyDeclaration[];
+  /** Aliases for `ctx.models` and `ctx.reply`, each with its `provider/model`. */
+  models?: Readonly<Record<string, string>>;
+  /** Remote MCP servers, whose tools `ctx.reply` offers. */
+  mcp?: Readonly<Record<string, McpManifest>>;
+  /** What a client's run config may change besides sampling and the choice among `models`. */
+  runConfig?: { allow: readonly GuardedRunConfig[] };
   settings?: readonly SettingDeclaration[];
   /** The origins that `fetch` may reach, such as `"https://api.example.com"`. None by default. */
   fetch?: { allow: readonly string[] };

@@ -7,6 +7,7 @@ import type { Attachment } from "../protocol/resources.js";
 import type { DeltaState } from "../state/delta-state.js";
 import type { CubbyHandle } from "./cubby.js";
 import type { InboundEvent } from "./events.js";
+import type { ModelHandle, ReplyOptions, ReplyResult } from "./models.js";
 
 // Without a type argument, `ctx.state.count += 1` must compile.
 // eslint-disable-next-line @typescript-eslint/no-explicit-any
@@ -106,6 +107,11 @@ export interface Context<State extends object = UntypedState> {
   events(): AsyncIterableIterator<InboundEvent>;
   /** Puts this instance to sleep once the turn has ended. The next input wakes a new one. */
   close(): Promise<void>;
+
+  /** The models that `dormer.config.ts` declares, by alias. */
+  readonly models: Readonly<Record<string, ModelHandle>>;
+  /** Answers with a model, streaming to the clients and running the tools that it calls. */
+  reply(options?: ReplyOptions): Promise<ReplyResult>;
 
   /** A SQLite database that `dormer.config.ts` declares. */
   cubby(alias: string): CubbyHandle;

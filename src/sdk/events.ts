@@ -8,7 +8,7 @@ import type { UntypedState } from "./context.js";
 export interface AgentInput {
   text: string;
   attachments: Attachment[];
-  /** The client's wishes, less its permission overrides and extra instructions. Do not trust them. */
+  /** The client's wishes, less the parts that `runConfig.allow` must name. Do not trust them. */
   runConfig: RunConfig;
 }
 
@@ -34,6 +34,7 @@ export interface KnownEventTypes {
   user_message: AgentInput;
   review: ReviewInput;
   schedule: ScheduleInput;
+  steer: { text: string };
 }
 
 /** What an `@OnEvent` method receives. */

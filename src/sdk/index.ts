@@ -35,3 +35,6 @@ export type {
   ReviewInput,
   ScheduleInput,
 } from "./events.js";
+export type * from "./models.js";
+export { type Schema, type Tool, type ToolContext, type ToolSet, tool } from "./tool.js";
+export type { FinishReason, TokenUsage } from "../protocol/models.js";

@@ -3,6 +3,7 @@ import path from "node:path";
 import { AgentLoadError } from "../build/build-error.js";
 import { buildAgent } from "../build/build.js";
 import { mapStack } from "../build/stack.js";
+import { type Environment, createProviders } from "../effects/models/providers.js";
 import { BundleLoadError } from "../engine/agents/deployments.js";
 import { errorText } from "../engine/agents/instance.js";
 import { Engine } from "../engine/engine.js";
@@ -38,6 +39,8 @@ export interface ServerOptions {
   agents?: (string | AgentBundle)[];
   /** Encrypts stored secrets. By default `DORMER_SECRET`, or else a file in the data folder. */
   secret?: string;
+  /** Gives the variables that set up model providers. By default the process's own. */
+  env?: () => Environment;
   /** 0 takes any free port. */
   port?: number;
   /** Gets agents' console output and failures. By default they go to the console. */
@@ -68,6 +71,7 @@ export async function startServer(options: ServerOptions): Promise<DormerServer>
     startExecutor: startExecutorProcess,
     sqlHosts: cachedIn(path.resolve(options.data, "cache", "cubbies"), startSqlHostProcess),
     secret,
+    providers: createProviders(() => options.env?.() ?? process.env),
     fetch: (url, init) => fetch(url, init),
     report: ({ bundle, text, ...rest }) =>
       onLog({

@@ -7,6 +7,13 @@
  */
 import type { AgentBundle } from "../protocol/manifest.js";
 import type { Metadata, ReviewRequest } from "../protocol/resources.js";
+import type {
+  Spending,
+  UsageDimension,
+  UsageFilter,
+  UsageRecord,
+  UsageTotals,
+} from "../protocol/usage.js";
 
 export interface SessionRow {
   id: string;
@@ -252,6 +259,23 @@ export interface Store {
   listReviews(query: { role?: string; offset: number; limit: number }): Promise<ReviewRequest[]>;
   /** A review is still found after it closes, so that a late decision can be told why. */
   findReview(requestId: string): Promise<ReviewRequest | undefined>;
+
+  /**
+   * Stores the record that `decide` makes, given what the user's records from `since` on are charged
+   * (nothing, without `since`). No other reservation for that user comes between the two. If `decide`
+   * throws, the call rejects.
+   */
+  reserveUsage(
+    userId: string,
+    since: number | undefined,
+    decide: (spent: Spending) => UsageRecord,
+  ): Promise<UsageRecord>;
+  /** Replaces the record with this id, if it is still there. Records outlive their sessions. */
+  putUsage(record: UsageRecord): Promise<void>;
+  /** Newest first. */
+  listUsage(filter: UsageFilter, offset: number, limit: number): Promise<UsageRecord[]>;
+  /** One row for each combination of the dimensions, in their order. */
+  sumUsage(filter: UsageFilter, dimensions: UsageDimension[]): Promise<UsageTotals[]>;
 
   putBundle(hash: string, bundle: AgentBundle): Promise<void>;
   getBundle(hash: string): Promise<AgentBundle | undefined>;

@@ -4,6 +4,7 @@ import { tmpdir } from "node:os";
 import path from "node:path";
 import { setImmediate as nextPass, setTimeout as sleep } from "node:timers/promises";
 import type { Fetch } from "../effects/fetch.js";
+import { createProviders } from "../effects/models/providers.js";
 import { Engine } from "../engine/engine.js";
 import type { LogEntry } from "../engine/services.js";
 import type { Clock } from "../protocol/clock.js";
@@ -74,6 +75,7 @@ export class World {
       clock: this.#engineClock,
       sqlHosts: this.#sqlHosts(),
       secret: "a secret for tests",
+      providers: createProviders(() => ({})),
       fetch,
       report,
       newSeed: (about) => `${seed} ${about}`,

@@ -42,7 +42,14 @@ export function agentData(
   { config, secrets }: ResolvedConfig,
 ): Omit<InstanceData, "session"> {
   const settings = settingsOf(manifest, config, secrets);
-  return { agentId: manifest.id, config, settings, stateLimitBytes: manifest.limits.stateBytes };
+  return {
+    agentId: manifest.id,
+    config,
+    settings,
+    models: manifest.models,
+    mcpServers: Object.keys(manifest.mcp),
+    stateLimitBytes: manifest.limits.stateBytes,
+  };
 }
 
 export class Deployments {

@@ -10,9 +10,9 @@ import type { Branch } from "../branch.js";
 import { type RecordedScope, tagOf } from "../log/journal.js";
 import { ReplayDivergedError } from "../turns/replay.js";
 import type { Turn } from "../turns/turn.js";
-import { Fetches } from "./fetches.js";
 import { Flight } from "./flight.js";
-import { hasJournalledResult, labelOf, perform } from "./perform.js";
+import { OpenResponses } from "./open-responses.js";
+import { hasJournalledResult, isCostly, labelOf, perform } from "./perform.js";
 import { parseCall } from "./schemas.js";
 
 const MAX_IN_FLIGHT = 10_000;
@@ -21,10 +21,10 @@ const JOURNAL_OUTPUT_LIMITS = 2;
 
 export class Calls {
   readonly #flights = new Map<string, Flight>();
-  readonly #fetches: Fetches;
+  readonly responses: OpenResponses;
 
   constructor(private readonly branch: Branch) {
-    this.#fetches = new Fetches(branch.services);
+    this.responses = new OpenResponses(branch.services);
   }
 
   get isIdle(): boolean {
@@ -32,7 +32,7 @@ export class Calls {
   }
 
   hasWorkFor({ input }: Turn): boolean {
-    return this.#flightsOf(input.agentId).length > 0 || this.#fetches.hasOnlyCopy;
+    return this.#flightsOf(input.agentId).length > 0 || this.responses.hasOnlyCopy;
   }
 
   request(instance: Instance, key: string, effect: unknown): void {
@@ -55,7 +55,7 @@ export class Calls {
     const earlierKey = attempt!.isMuted ? standIn(recorded, key, labelOf(call)) : key;
     const result = recorded.results.get(earlierKey);
     if (result) {
-      this.#fetches.recall(key, call, result.outcome);
+      this.responses.fetches.recall(key, call, result.outcome);
       return instance.answer(key, result.at, result.outcome);
     }
     const stillFlying = this.#flights.get(key);
@@ -67,7 +67,7 @@ export class Calls {
 
   /** The agent no longer wants the result, or the rest of the body. */
   cancel(instance: Instance, key: string): void {
-    this.#fetches.close(key);
+    this.responses.fetches.close(key);
     const flight = this.#flights.get(key);
     if (flight?.instance === instance) this.#abort(flight);
   }
@@ -90,12 +90,15 @@ export class Calls {
     for (const flight of this.#flightsOf(agentId)) {
       if (tagOf(flight.key) === attempt!.tag) this.#abort(flight);
     }
-    this.#fetches.closeFor(agentId);
+    this.responses.closeFor(agentId);
     this.branch.questions.closeAll("The turn was stopped.", { error: STOPPED });
   }
 
   /** Calls that the turn did not wait for go on, if their instance does. */
   endTurn(instance: Instance | undefined): void {
+    for (const flight of this.#flights.values()) {
+      if (flight.call.kind === "reply.step") this.#abort(flight);
+    }
     if (instance?.isGone !== false) this.#releaseAgent(this.branch.turn!.input.agentId);
   }
 
@@ -106,7 +109,7 @@ export class Calls {
   close(): void {
     for (const flight of this.#flights.values()) flight.abort();
     this.#flights.clear();
-    this.#fetches.closeFor(undefined);
+    this.responses.closeFor(undefined);
   }
 
   #flightsOf(agentId: string): Flight[] {
@@ -120,7 +123,7 @@ export class Calls {
       this.#flights.delete(flight.key);
       flight.abort();
     }
-    this.#fetches.closeFor(agentId);
+    this.responses.closeFor(agentId);
   }
 
   #start(flight: Flight): void {
@@ -135,7 +138,7 @@ export class Calls {
       if (this.#flights.size > MAX_IN_FLIGHT) {
         throw new RangeError(`More than ${MAX_IN_FLIGHT} calls are in flight. Await some first.`);
       }
-      const work = perform(flight.call, flight, this.#fetches);
+      const work = perform(flight.call, flight, this.responses);
       if (work instanceof Promise) {
         work.then(
           (value) => this.#settle(flight, { value }),
@@ -169,8 +172,7 @@ export class Calls {
     const at = this.branch.services.clock.now();
     if (hasJournalledResult(call) || outcome.error) flight.remember(["result", key, at, outcome]);
     instance.answer(key, at, outcome);
-    // The sooner it is stored, the fewer crashes leave its outcome unknown.
-    if (flight.isWrite && call.kind === "fetch") this.branch.log.flush();
+    if (isCostly(call)) this.branch.log.flush();
 
     const attempt = flight.turn?.attempt;
     if (attempt) attempt.activity++;

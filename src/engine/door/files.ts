@@ -45,8 +45,12 @@ export class Files {
     return toAttachment(this.add(name, contentType, Buffer.from(data, "base64")));
   }
 
+  find(id: string): StoredFile | undefined {
+    return this.branch.log.ledger.files.get(id);
+  }
+
   require(id: string): StoredFile {
-    const file = this.branch.log.ledger.files.get(id);
+    const file = this.find(id);
     if (file) return file;
     throw fileNotFound(id);
   }

@@ -15,11 +15,12 @@ export function logOutput(instance: Instance, output: Output): void {
       if (log.ledger.openMessages.has(output.messageId)) {
         throw new Error(`The message "${output.messageId}" is already open.`);
       }
-      transcript.startMessage(output.messageId, output.role, services.clock.now());
+      transcript.openMessage(output.messageId, output.role, services.clock.now());
+      transcript.startText(output.messageId, output.role);
       break;
     case "message.text":
       requireOpen(log, output.messageId);
-      log.appendText(output.messageId, output.text);
+      log.appendText("TEXT_DELTA", output.messageId, output.text);
       break;
     case "message.attach":
       requireOpen(log, output.messageId);
@@ -33,6 +34,11 @@ export function logOutput(instance: Instance, output: Output): void {
     case "publish":
       announce(instance, output);
       break;
+    case "tool.result":
+      transcript.endToolCall(output.callId, output);
+      break;
+    case "model.close":
+      return instance.branch.calls.responses.models.close(output.stream);
     case "state.open":
       return openState(instance, output);
     case "state.patch":
@@ -51,7 +57,7 @@ export function sharedPart({ data, shared }: AgentState): JsonObject {
 }
 
 function requireOpen(log: BranchLog, messageId: string): void {
-  if (log.ledger.openMessages.has(messageId)) return;
+  if (log.ledger.openMessages.get(messageId)?.text !== undefined) return;
   throw new Error(`The message "${messageId}" is not open. A message ends with its turn.`);
 }
 

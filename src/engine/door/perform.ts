@@ -4,7 +4,11 @@ import type { Call, FetchCall } from "../../protocol/effects.js";
 import { type Outcome, namedError } from "../../protocol/errors.js";
 import { runSql } from "../cubbies/run-sql.js";
 import { readMessages } from "../log/history.js";
+import { callTool, listTools } from "../models/mcp-calls.js";
+import { ModelCaller } from "../models/model-call.js";
+import { replyStep } from "../models/reply-step.js";
 import type { Fetches } from "./fetches.js";
+import type { OpenResponses } from "./open-responses.js";
 import type { Performance } from "./performance.js";
 
 const QUOTED_CHARS = 120;
@@ -12,8 +16,12 @@ const QUOTED_CHARS = 120;
 /** Work in flight; an outcome that is known at once; or nothing, for a question that now waits. */
 export type Performed = Promise<unknown> | Outcome | undefined;
 
-export function perform(call: Call, performance: Performance, fetches: Fetches): Performed {
-  const { instance, key, signal } = performance;
+export function perform(
+  call: Call,
+  performance: Performance,
+  { fetches, models }: OpenResponses,
+): Performed {
+  const { instance, key } = performance;
   const { log, questions, reviews, files, schedules } = instance.branch;
 
   /** For a change to the log, which is committed together with its result. */
@@ -32,10 +40,28 @@ export function perform(call: Call, performance: Performance, fetches: Fetches):
     case "fetch":
       return performFetch(call, performance, fetches);
     case "fetch.read":
-      return fetches.read(instance, call.response, signal);
+      return fetches.read(instance, call.response, performance.signal);
     case "sql":
       performance.noteStart();
       return runSql(instance.branch, instance.deployment.manifest, call, performance);
+    case "model.generate":
+      return new ModelCaller(performance, call.alias).generate(call.options);
+    case "model.embed":
+      return new ModelCaller(performance, call.alias).embed(call.values);
+    case "model.stream":
+      return models.open(performance, call.alias, call.options);
+    case "model.read":
+      return models.read(call.stream);
+    case "reply.step":
+      if (!performance.turn)
+        throw namedError("InvalidStateError", "ctx.reply works only during a turn.");
+      performance.checkWrite();
+      performance.noteWrite();
+      return replyStep(call, performance);
+    case "mcp.list":
+      return listTools(call.server, performance);
+    case "mcp.call":
+      return callTool(call, performance);
     case "file.read":
       return files.read(call.contentId).then(({ bytes }) => Buffer.from(bytes).toString("base64"));
     case "file.write":
@@ -57,6 +83,12 @@ export function hasJournalledResult(call: Call): boolean {
   return call.kind !== "file.read";
 }
 
+/** Whether losing its result would cost money or leave doubt, so that it is committed at once. */
+export function isCostly(call: Call): boolean {
+  if (call.kind === "fetch") return isWrite(call);
+  return ["model.generate", "model.embed", "mcp.call"].includes(call.kind);
+}
+
 /** What a call does if it writes, to name it by when a replay disagrees. */
 export function labelOf(call: Call): string {
   switch (call.kind) {
@@ -71,6 +103,10 @@ export function labelOf(call: Call): string {
     case "permission":
     case "review":
       return `asked for ${call.kind} of ${call.name}`;
+    case "reply.step":
+      return `called the model ${call.alias} for step ${call.step} of a reply`;
+    case "mcp.call":
+      return `called ${call.name} on the MCP server ${call.server}`;
     case "file.write":
       return `stored the file ${call.name}`;
     case "schedule":

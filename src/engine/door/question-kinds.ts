@@ -1,5 +1,4 @@
 /** For each kind of question: how it is put, and what its answer, or the lack of one, comes to. */
-import type { ToolResultContent } from "../../protocol/content.js";
 import type { QuestionCall } from "../../protocol/effects.js";
 import type { Outcome } from "../../protocol/errors.js";
 import type { RequestResponse } from "../../protocol/inputs.js";
@@ -32,7 +31,7 @@ export function requestEvent(
         type: "PERMISSION_REQUEST",
         permissionId: id,
         functionName: call.name,
-        callId: id,
+        callId: call.callId ?? id,
         description: call.description,
         arguments: call.arguments,
         ...common,
@@ -51,7 +50,7 @@ export function requestEvent(
         type: "CLIENT_TOOL_INVOKE_REQUEST",
         requestId: id,
         toolName: call.name,
-        callId: id,
+        callId: call.callId ?? id,
         arguments: call.arguments ?? {},
         description: call.description,
         ...common,
@@ -68,7 +67,8 @@ export function outcomeOfAnswer(response: RequestResponse): Outcome {
     case "CONTINUATION_RESPONSE":
       return { value: { approved: response.approved, extensionAmount: response.extensionAmount } };
     case "CLIENT_TOOL_INVOKE_RESPONSE": {
-      if (response.success) return { value: toolValue(response.content) };
+      if (response.success)
+        return { value: { content: response.content, augmentation: response.augmentation } };
       const message = response.errorMessage ?? "The client's tool failed.";
       return { error: { name: "ClientToolError", message } };
     }
@@ -77,7 +77,10 @@ export function outcomeOfAnswer(response: RequestResponse): Outcome {
 
 /** A question that can be refused counts as refused. The others reject. */
 export function outcomeOfSilence(event: RequestEvent, name: string, reason: string): Outcome {
-  if (event.type === "PERMISSION_REQUEST") return { value: { approved: false, reason } };
+  if (event.type === "PERMISSION_REQUEST")
+    return {
+      value: { approved: false, reason, overtaken: name === "RequestCancelledError" || undefined },
+    };
   if (event.type === "CONTINUATION_REQUEST") return { value: { approved: false } };
   return { error: { name, message: reason } };
 }
@@ -85,10 +88,4 @@ export function outcomeOfSilence(event: RequestEvent, name: string, reason: stri
 export function expiryReason(event: RequestEvent): string {
   if (event.type !== "CLIENT_TOOL_INVOKE_REQUEST") return "Nobody answered in time.";
   return `No client ran the tool "${event.toolName}" in time. It must be connected and have it.`;
-}
-
-function toolValue(content: ToolResultContent[]): unknown {
-  const [only] = content;
-  if (content.length !== 1 || only?.type === "binary") return content;
-  return only?.type === "text" ? only.text : only?.value;
 }

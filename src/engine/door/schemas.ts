@@ -3,6 +3,7 @@ import { z } from "zod";
 import { eventTypeProblem } from "../../protocol/contract.js";
 import type { Call, Output } from "../../protocol/effects.js";
 import { type JsonObject, type PatchOperation, isRecord } from "../../protocol/json.js";
+import type { Prompt } from "../../protocol/models.js";
 import type { Statement } from "../../protocol/sql.js";
 
 const MAX_WAIT_MS = 365 * 86_400_000;
@@ -16,8 +17,29 @@ const action = {
   name: id,
   arguments: record.optional(),
   description: z.string().optional(),
+  callId: id.optional(),
   timeoutMs,
 };
+
+/** The provider checks the rest. Unknown members, such as `headers`, are dropped. */
+const prompt = z.array(
+  z.looseObject({ role: z.string(), content: z.union([z.string(), z.array(record)]) }),
+) as unknown as z.ZodType<Prompt>;
+const optionalAny = z.any().optional();
+const sampling = z.object({
+  maxOutputTokens: z.int().positive().optional(),
+  temperature: z.number().optional(),
+  topP: z.number().optional(),
+  topK: z.number().optional(),
+  presencePenalty: z.number().optional(),
+  frequencyPenalty: z.number().optional(),
+  seed: z.int().optional(),
+  stopSequences: z.array(z.string()).optional(),
+  responseFormat: optionalAny,
+  tools: optionalAny,
+  toolChoice: optionalAny,
+  providerOptions: optionalAny,
+});
 
 const outputSchema: z.ZodType<Output> = z.discriminatedUnion("kind", [
   z.object({
@@ -38,6 +60,18 @@ const outputSchema: z.ZodType<Output> = z.discriminatedUnion("kind", [
   // Applying a patch checks its operations.
   z.object({ kind: z.literal("state.patch"), patch: z.custom<PatchOperation[]>(Array.isArray) }),
   z.object({ kind: z.literal("listen"), types: z.array(eventType) }),
+  z
+    .object({
+      kind: z.literal("tool.result"),
+      callId: id,
+      result: z.unknown().default(null),
+      status: z.enum(["content", "error", "denied", "cancelled"]).optional(),
+    })
+    .refine(
+      ({ status, result }) =>
+        status !== "content" || (Array.isArray(result) && result.every(isRecord)),
+    ),
+  z.object({ kind: z.literal("model.close"), stream: id }),
   z.object({ kind: z.literal("close"), failed: z.boolean().optional() }),
 ]);
 
@@ -65,6 +99,26 @@ const callSchema: z.ZodType<Call> = z.discriminatedUnion("kind", [
     ),
     wantsRows: z.boolean().default(true),
   }),
+  z.object({
+    kind: z.enum(["model.generate", "model.stream"]),
+    alias: id,
+    options: sampling.extend({ prompt }),
+  }),
+  z.object({ kind: z.literal("model.read"), stream: id }),
+  z.object({ kind: z.literal("model.embed"), alias: id, values: z.array(z.string()) }),
+  z.object({
+    kind: z.literal("reply.step"),
+    alias: id,
+    replyId: id,
+    step: z.int().positive(),
+    preamble: prompt,
+    messages: prompt.optional(),
+    options: sampling,
+    checkArguments: z.array(z.string()),
+    compaction: z.object({ maxTokens: z.number().min(100), model: id }).optional(),
+  }),
+  z.object({ kind: z.literal("mcp.list"), server: id }),
+  z.object({ kind: z.literal("mcp.call"), server: id, name: id, arguments: record }),
   z.object({ kind: z.literal("file.read"), contentId: id }),
   z.object({
     kind: z.literal("file.write"),

@@ -1,12 +1,14 @@
 import type { Append, LogPoint } from "../../store/store.js";
 
+export type DeltaType = "TEXT_DELTA" | "REASONING_DELTA";
+
 /** What one branch has gathered for its next commit, and those who wait for it. */
 export class Batch {
   readonly records: string[] = [];
   readonly events: string[] = [];
   readonly extras: Omit<Append, "key" | "epoch" | "start" | "records" | "summary" | "journal"> = {};
   /** Text that may still grow, so it is not yet in `records`. */
-  delta: { type: "TEXT_DELTA"; messageId: string; text: string } | undefined;
+  delta: { type: DeltaType; messageId: string; text: string } | undefined;
 
   #promise: Promise<void> | undefined;
   #resolve: (() => void) | undefined;

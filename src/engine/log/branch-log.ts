@@ -5,7 +5,7 @@
 import type { Append, Claim, LogPoint } from "../../store/store.js";
 import { Refusal } from "../refusal.js";
 import type { Services } from "../services.js";
-import { Batch } from "./batch.js";
+import { Batch, type DeltaType } from "./batch.js";
 import type { Committable } from "./committer.js";
 import type { Journal, ScopeJournal } from "./journal.js";
 import type { Ledger } from "./ledger.js";
@@ -96,11 +96,11 @@ export class BranchLog implements Committable {
   }
 
   /** Adds a text delta, merged with the one before it if they go into the same commit. */
-  appendText(messageId: string, text: string): void {
+  appendText(type: DeltaType, messageId: string, text: string): void {
     const { batch } = this;
-    const delta = { type: "TEXT_DELTA", messageId, text } as const;
+    const delta = { type, messageId, text };
     this.ledger.apply(delta);
-    if (batch.delta?.messageId === messageId) {
+    if (batch.delta?.messageId === messageId && batch.delta.type === type) {
       batch.delta.text += text;
       this.#bytesSinceSnapshot += text.length;
       return;

@@ -17,6 +17,11 @@ export function userMessageId(runId: string, index: number): string {
   return `${runId}-u${index + 1}`;
 }
 
-export function isUserMessageId(id: string): boolean {
-  return /-u\d+$/.test(id);
+export function modelMessageId(replyId: string, step: number): string {
+  return `${replyId}-a${step}`;
+}
+
+/** The server writes the user's messages, the model's, and tools' results. Agents write the rest. */
+export function isWrittenByServer(messageId: string): boolean {
+  return /-(u\d+|a\d+(t\d+)?)$/.test(messageId);
 }

@@ -5,6 +5,12 @@ import { applyPatch } from "../../protocol/patch.js";
 import type { ReviewRequest } from "../../protocol/resources.js";
 import { EMPTY_CUBBY } from "../../protocol/sql.js";
 import { isEventRecord } from "../../store/store.js";
+import {
+  MESSAGE_EVENTS,
+  type OpenMessage,
+  type OpenToolCall,
+  followMessages,
+} from "./open-messages.js";
 import type {
   CubbyState,
   Input,
@@ -16,6 +22,8 @@ import type {
   StateHeader,
   StopRequest,
   StoredFile,
+  Summary,
+  TurnUsage,
 } from "./records.js";
 import { hasType } from "./records.js";
 
@@ -31,6 +39,7 @@ export interface OpenTurn {
   bundle: string;
   startedAt: number;
   deaths: number;
+  usage?: TurnUsage;
   stop?: StopRequest;
   parking?: Parking;
 }
@@ -53,23 +62,17 @@ const VALUES = [
   "messageCount",
   "turnCount",
   "lastMessageId",
+  "summary",
   "greatestInputId",
   "generations",
   "queue",
 ] as const;
 const MAPS = ["states", "cubbies", "files", "schedules", "reviews"] as const;
 
-/** The only events that a ledger looks at. */
-const COUNTED_EVENTS = [
-  "TEXT_DELTA",
-  "MESSAGE_STARTED",
-  "TEXT_MESSAGE_START",
-  "TEXT_MESSAGE_END",
-] as const;
-
 export class Ledger {
   messageCount = 0;
   turnCount = 0;
+  summary: Summary | undefined;
   lastMessageId: string | undefined;
   /** An `inputId` that sorts after this one is certainly new. */
   greatestInputId = "";
@@ -83,8 +86,8 @@ export class Ledger {
 
   turn: OpenTurn | undefined;
   readonly questions = new Map<string, Question>();
-  /** The text so far of each open message. */
-  readonly openMessages = new Map<string, string>();
+  readonly openMessages = new Map<string, OpenMessage>();
+  readonly openToolCalls = new Map<string, OpenToolCall>();
 
   #earliest: number | undefined;
 
@@ -103,7 +106,7 @@ export class Ledger {
   }
 
   applyLine(line: string): void {
-    if (isEventRecord(line) && !COUNTED_EVENTS.some((type) => hasType(line, type))) return;
+    if (isEventRecord(line) && !MESSAGE_EVENTS.some((type) => hasType(line, type))) return;
     this.apply(JSON.parse(line) as LogRecord);
   }
 
@@ -137,21 +140,10 @@ export class Ledger {
   }
 
   #applyEvent(event: ProtocolEvent): void {
-    switch (event.type) {
-      case "MESSAGE_STARTED":
-        this.messageCount++;
-        this.lastMessageId = event.messageId;
-        return;
-      case "TEXT_MESSAGE_START":
-        this.openMessages.set(event.messageId, "");
-        return;
-      case "TEXT_DELTA":
-        this.openMessages.set(event.messageId, this.openMessages.get(event.messageId) + event.text);
-        return;
-      case "TEXT_MESSAGE_END":
-        this.openMessages.delete(event.messageId);
-        return;
-    }
+    followMessages(this.openMessages, this.openToolCalls, event);
+    if (event.type !== "MESSAGE_STARTED") return;
+    this.messageCount++;
+    this.lastMessageId = event.messageId;
   }
 
   #applyPrivate(record: PrivateRecord): void {
@@ -199,6 +191,15 @@ export class Ledger {
       }
       case "patch":
         applyPatch(this.states.get(record[1])!.data, record[2]);
+        return;
+      case "usage": {
+        const total = (this.turn!.usage ??= { inputTokens: 0, outputTokens: 0, cost: 0 });
+        for (const key of ["inputTokens", "outputTokens", "cost"] as const)
+          total[key] += record[1][key];
+        return;
+      }
+      case "summary":
+        this.summary = record[1];
         return;
       case "cubby":
         this.cubbies.set(record[1], {

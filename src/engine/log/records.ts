@@ -81,9 +81,23 @@ export interface CubbyState {
   diffsTo: number;
 }
 
+export interface Summary {
+  text: string;
+  position: number;
+}
+
+export interface TurnUsage {
+  inputTokens: number;
+  outputTokens: number;
+  cost: number;
+}
+
 export type PrivateRecord =
   /** A fork starts here. It inherits no turn, input, question, review or schedule. */
   | [kind: "fork"]
+  /** Stands, in prompts, for the messages that start before its position. */
+  | [kind: "summary", summary: Summary]
+  | [kind: "usage", usage: TurnUsage]
   | [kind: "cubby", name: string, changes: Partial<CubbyState>, diff?: string]
   | [kind: "file", file: StoredFile]
   | [kind: "unfile", id: string]

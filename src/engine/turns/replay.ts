@@ -7,7 +7,7 @@ import type { CustomEvent, ProtocolEvent } from "../../protocol/events.js";
 import type { PatchOperation } from "../../protocol/json.js";
 import { PatchBuffer } from "../../protocol/patch-buffer.js";
 import { attachmentOf } from "../log/attachments.js";
-import { isUserMessageId } from "../log/ids.js";
+import { isWrittenByServer } from "../log/ids.js";
 import type { RecordedScope } from "../log/journal.js";
 import type { LogRecord } from "../log/records.js";
 
@@ -61,6 +61,8 @@ export class Replay {
       case "message.text":
       case "message.end":
         return this.#filterMessage(output);
+      case "tool.result":
+        return this.#filterEvent(resultText(output.callId), output);
       case "message.attach":
         return this.#filterEvent(attachText(output.messageId, output.contentId), output);
       case "emit":
@@ -132,7 +134,9 @@ export class Replay {
 
   #expectMessage(event: ProtocolEvent): void {
     const { type } = event;
-    if (type === "CONTENT_ADDED" && !isUserMessageId(event.messageId)) {
+    if (type === "TOOL_CALL_END") this.#events.push(resultText(event.callId));
+    if ("messageId" in event && isWrittenByServer(event.messageId!)) return;
+    if (type === "CONTENT_ADDED") {
       const attachment = attachmentOf(event.content);
       if (attachment) this.#events.push(attachText(event.messageId, attachment.id));
     }
@@ -202,6 +206,11 @@ export class Replay {
 
 function eventText({ type, payload }: Pick<CustomEvent, "type"> & { payload?: unknown }): string {
   return `${type} ${JSON.stringify(payload ?? null)}`;
+}
+
+/** The model is shown the logged result, so it does not matter if the tool now returns another. */
+function resultText(callId: string): string {
+  return `ending the tool call ${callId}`;
 }
 
 function attachText(messageId: string, contentId: string): string {

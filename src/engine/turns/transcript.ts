@@ -1,11 +1,15 @@
 /** The events that runs and messages are made of, in the protocol's order. */
-import type { Role } from "../../protocol/content.js";
+import type { Clock } from "../../protocol/clock.js";
+import type { AIContent, Role, ToolResultContent } from "../../protocol/content.js";
 import { USER_MESSAGE } from "../../protocol/contract.js";
 import type { ErrorInfo } from "../../protocol/errors.js";
+import type { ToolOutcome } from "../../protocol/models.js";
 import type { Attachment } from "../../protocol/resources.js";
 import { contentOfAttachment } from "../log/attachments.js";
 import type { BranchLog } from "../log/branch-log.js";
 import { userMessageId } from "../log/ids.js";
+import type { OpenTurn } from "../log/ledger.js";
+import type { OpenMessage } from "../log/open-messages.js";
 import type { Input, StopRequest } from "../log/records.js";
 import { durationText, isoTime } from "../time.js";
 
@@ -22,6 +26,7 @@ export interface RunEnding {
 export class Transcript {
   constructor(
     private readonly log: BranchLog,
+    private readonly clock: Clock,
     private readonly sessionId: string,
   ) {}
 
@@ -38,7 +43,7 @@ export class Transcript {
     this.addUserMessages(input);
   }
 
-  endRun(input: Input, startedAt: number, now: number, ending: RunEnding): void {
+  endRun({ input, startedAt, usage }: OpenTurn, now: number, ending: RunEnding): void {
     const { stop, error } = ending;
     const { runId: messageTurnId, agentId: agentName } = input;
     const conversationId = this.sessionId;
@@ -64,6 +69,11 @@ export class Transcript {
         agentName,
         timestamp: isoTime(now),
         duration: durationText(now - startedAt),
+        usage: usage && {
+          inputTokenCount: usage.inputTokens,
+          outputTokenCount: usage.outputTokens,
+          totalTokenCount: usage.inputTokens + usage.outputTokens,
+        },
       });
     }
     this.#runCompleted(input, now, stop ? { stop } : ending);
@@ -94,24 +104,85 @@ export class Transcript {
     });
   }
 
-  startMessage(messageId: string, role: Role, now: number): void {
+  openMessage(messageId: string, role: Role, now: number): void {
     this.log.append({ type: "MESSAGE_STARTED", messageId, role, createdAt: isoTime(now) });
+  }
+
+  /** Starts an open message's text block, unless it has started. */
+  startText(messageId: string, role: Role = "assistant"): void {
+    this.endReasoning(messageId);
+    if (this.#open(messageId).text !== undefined) return;
     this.log.append({ type: "TEXT_MESSAGE_START", messageId, role });
+  }
+
+  endReasoning(messageId: string): void {
+    if (this.#open(messageId).isReasoning)
+      this.log.append({ type: "REASONING_MESSAGE_END", messageId });
   }
 
   attach(messageId: string, attachment: Attachment): void {
     this.log.append({ type: "CONTENT_ADDED", messageId, content: contentOfAttachment(attachment) });
   }
 
-  endMessage(messageId: string, status: CutShort | undefined): void {
-    const text = this.log.ledger.openMessages.get(messageId)!;
-    this.log.append({ type: "TEXT_MESSAGE_END", messageId });
-    if (text !== "") this.#addText(messageId, text);
+  /** `parts` go around its text. By default they are whatever reasoning was streamed. */
+  endMessage(
+    messageId: string,
+    status: CutShort | undefined,
+    parts?: { before: AIContent[]; after: AIContent[] },
+  ): void {
+    const { text, reasoning } = this.#open(messageId);
+    this.endReasoning(messageId);
+    if (text !== undefined) this.log.append({ type: "TEXT_MESSAGE_END", messageId });
+    const before =
+      parts?.before ??
+      reasoning.map((thought): AIContent => ({ $type: "reasoning", text: thought }));
+    for (const content of before) this.log.append({ type: "CONTENT_ADDED", messageId, content });
+    if (text) this.#addText(messageId, text);
+    for (const content of parts?.after ?? [])
+      this.log.append({ type: "CONTENT_ADDED", messageId, content });
     this.log.append({ type: "MESSAGE_COMPLETED", messageId, status });
   }
 
+  /** A tool's result is a message of its own. It does nothing if the call has been closed. */
+  endToolCall(callId: string, { result = null, status }: ToolOutcome): void {
+    const call = this.log.ledger.openToolCalls.get(callId);
+    if (!call) return;
+    const { name, resultId: messageId } = call;
+    const asShown = typeof result === "string" ? { text: result } : { json: result };
+    const shown = status === "content" ? { content: result as ToolResultContent[] } : asShown;
+    const content: AIContent = {
+      $type: "functionResult",
+      callId,
+      result,
+      additionalProperties: { name, status },
+    };
+    this.log.append({ type: "TOOL_CALL_END", callId });
+    this.openMessage(messageId, "tool", this.clock.now());
+    this.log.append({
+      type: "TOOL_CALL_RESULT",
+      callId,
+      name,
+      messageId,
+      result: { ...shown, resultType: status },
+    });
+    this.log.append({ type: "CONTENT_ADDED", messageId, content });
+    this.log.append({ type: "MESSAGE_COMPLETED", messageId });
+  }
+
+  /** Tool calls are closed too, because a model is never shown one without its result. */
   closeOpenMessages(status: CutShort | undefined): void {
-    for (const messageId of this.log.ledger.openMessages.keys()) this.endMessage(messageId, status);
+    const { openMessages, openToolCalls } = this.log.ledger;
+    for (const messageId of openMessages.keys()) this.endMessage(messageId, status);
+    for (const callId of openToolCalls.keys()) {
+      this.endToolCall(callId, {
+        result: "This call was cancelled before it finished.",
+        status: "cancelled",
+      });
+    }
+  }
+
+  #open(messageId: string): OpenMessage {
+    return this.log.ledger.openMessages.get(messageId)!;
   }
 
   #addText(messageId: string, text: string): void {

@@ -4,6 +4,7 @@
  */
 import { namesOfEvent } from "../../protocol/contract.js";
 import { type ErrorInfo, describeError } from "../../protocol/errors.js";
+import type { Spending } from "../../protocol/usage.js";
 import type { Deployment } from "../agents/deployments.js";
 import type { Death, Quarantine } from "../agents/executor-pool.js";
 import { Instance, errorText } from "../agents/instance.js";
@@ -29,6 +30,8 @@ const MAX_SOLO_DEATHS = 3;
 export class Turn {
   readonly record: OpenTurn;
   readonly journal: Journal;
+  /** What its model calls have used or reserved. */
+  readonly spending: Spending;
   attempt: Attempt | undefined;
 
   #deployment: Deployment | undefined;
@@ -44,6 +47,8 @@ export class Turn {
     storedJournal?: string[],
   ) {
     this.record = branch.log.ledger.turn!;
+    const { inputTokens = 0, outputTokens = 0, cost = 0 } = this.record.usage ?? {};
+    this.spending = { tokens: inputTokens + outputTokens, cost };
     const tag = TURN_TAG + positionOf(this.input.runId).toString(36);
     this.journal = branch.log.journal = new Journal(tag, storedJournal);
   }
@@ -171,7 +176,7 @@ export class Turn {
   }
 
   finish(thrown?: ErrorInfo, { outOfTries = false } = {}): void {
-    const { branch, record, input } = this;
+    const { branch, record } = this;
     const { log, services } = branch;
     const instance = this.attempt?.instance;
     const now = services.clock.now();
@@ -186,7 +191,7 @@ export class Turn {
 
     branch.questions.closeAll("The turn ended.");
     branch.calls.endTurn(instance);
-    branch.transcript.endRun(input, record.startedAt, now, { stop, error: thrown });
+    branch.transcript.endRun(record, now, { stop, error: thrown });
     log.append(["end"]);
     log.journal = undefined;
     log.lastActivity = now;

@@ -1,0 +1,88 @@
+/** The tools that the agent's own code brings, and those of its MCP servers. */
+import { isRecord } from "../../protocol/json.js";
+import type { FunctionTool, McpResult, McpTool, ToolOutcome } from "../../protocol/models.js";
+import type { Tool, ToolSet } from "../../sdk/tool.js";
+import type { Effects } from "../effects.js";
+import type { ClientTools } from "./client-tools.js";
+import { type OfferedTool, outcomeOfContent, toolName } from "./offered-tool.js";
+import { readSchema } from "./schemas.js";
+
+/** What the AI SDK's tools may have besides. */
+interface AiSdkExtras {
+  type?: string;
+  strict?: boolean;
+  providerOptions?: FunctionTool["providerOptions"];
+  toModelOutput?: (call: { toolCallId: string; input: unknown; output: unknown }) => unknown;
+}
+
+export async function defineTool(name: string, given: ToolSet[string]): Promise<FunctionTool> {
+  const { type, description, inputSchema, strict, providerOptions } = given as Tool & AiSdkExtras;
+  if (type === "provider" || name !== toolName(name)) {
+    const problem =
+      type === "provider"
+        ? "runs at the provider: use it through languageModel"
+        : 'needs a name of up to 64 letters, digits, "_" and "-"';
+    throw new TypeError(`The tool "${name}" ${problem}.`);
+  }
+  const { jsonSchema } = await readSchema(inputSchema);
+  return { type: "function", name, description, inputSchema: jsonSchema, strict, providerOptions };
+}
+
+export async function offerOwnTool(
+  name: string,
+  given: ToolSet[string],
+  client: ClientTools,
+): Promise<OfferedTool> {
+  const tool = given as Tool & AiSdkExtras;
+  const { needsApproval = false, execute, toModelOutput } = tool;
+  return {
+    definition: await defineTool(name, given),
+    validate: (await readSchema(tool.inputSchema)).validate,
+    needsApproval: typeof needsApproval === "function" ? needsApproval : () => needsApproval,
+    async run(input, ctx) {
+      if (!execute) return client.call(name, input, ctx.toolCallId);
+      const output = await lastValueOf(execute.call(tool, input, ctx));
+      if (!toModelOutput) return { result: output };
+      return fromModelOutput(await toModelOutput({ toolCallId: ctx.toolCallId, input, output }));
+    },
+  };
+}
+
+/** Each is named after its server, so that two servers may have a tool of one name. */
+export async function offerMcpTools(effects: Effects, server: string): Promise<OfferedTool[]> {
+  const tools = await effects.call<McpTool[]>({ kind: "mcp.list", server });
+  return tools.map(({ name, description, inputSchema, needsApproval }) => ({
+    definition: { type: "function", name: toolName(`${server}_${name}`), description, inputSchema },
+    needsApproval: () => needsApproval,
+    async run(args) {
+      const call = {
+        kind: "mcp.call",
+        server,
+        name,
+        arguments: args as Record<string, unknown>,
+      } as const;
+      const { content, isError } = await effects.call<McpResult>(call);
+      const outcome = outcomeOfContent(content);
+      return isError ? { ...outcome, status: "error" } : outcome;
+    },
+  }));
+}
+
+/** A tool may be a generator, whose earlier values are only progress. */
+async function lastValueOf(result: unknown): Promise<unknown> {
+  if (!isRecord(result) || !(Symbol.asyncIterator in result)) return result;
+  let last: unknown;
+  for await (const value of result as AsyncIterable<unknown>) last = value;
+  return last;
+}
+
+function fromModelOutput(output: unknown): ToolOutcome {
+  const { type, value } = output as { type: string; value: unknown };
+  if (type !== "content")
+    return { result: value, status: type.startsWith("error") ? "error" : undefined };
+  const parts = value as { text?: string; data?: string; url?: string; mediaType?: string }[];
+  const result = parts.map(({ text, data, url, mediaType: mimeType = "image/*" }) =>
+    text === undefined ? { type: "binary", mimeType, data, url } : { type: "text", text },
+  );
+  return { result, status: "content" };
+}
