@@ -91,11 +91,9 @@ const configSchema = z.strictObject({
   models: z
     .record(
       alias,
-      z
-        .string()
-        .refine((name) => !modelNameProblem(name), {
-          error: ({ input }) => modelNameProblem(String(input)),
-        }),
+      z.string().refine((name) => !modelNameProblem(name), {
+        error: ({ input }) => modelNameProblem(String(input)),
+      }),
     )
     .default({}),
   mcp: z

@@ -27,7 +27,11 @@ const countInQuery = z
   .regex(/^\d+$/, "must be a whole number")
   .transform(Number)
   .pipe(count);
-const pageInQuery = {
+export const timeInQuery = z
+  .string()
+  .transform(Date.parse)
+  .pipe(z.number("must be an ISO 8601 time"));
+export const pageInQuery = {
   limit: countInQuery.pipe(z.number().max(MAX_PAGE)).optional(),
   offset: countInQuery.optional(),
 };

@@ -99,7 +99,7 @@ export class BranchLog implements Committable {
   appendText(type: DeltaType, messageId: string, text: string): void {
     const { batch } = this;
     const delta = { type, messageId, text };
-    this.ledger.apply(delta);
+    this.ledger.apply(delta as LogRecord);
     if (batch.delta?.messageId === messageId && batch.delta.type === type) {
       batch.delta.text += text;
       this.#bytesSinceSnapshot += text.length;

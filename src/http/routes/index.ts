@@ -6,6 +6,7 @@ import { conversationRoutes } from "./conversations.js";
 import { reviewRoutes } from "./reviews.js";
 import { type Route, route } from "./route.js";
 import { sessionRoutes } from "./sessions.js";
+import { usageRoutes } from "./usage.js";
 
 export const ROUTES: Route[] = [
   route({
@@ -21,4 +22,5 @@ export const ROUTES: Route[] = [
   ...contentRoutes,
   ...conversationRoutes,
   ...reviewRoutes,
+  ...usageRoutes,
 ];

@@ -155,5 +155,25 @@ CREATE INDEX reviews_by_branch ON reviews (branch);
 CREATE INDEX open_reviews ON reviews (created_at) WHERE is_open;
 CREATE INDEX open_reviews_by_role ON reviews (role, created_at) WHERE is_open;
 
+CREATE TABLE usage (
+  ref INTEGER PRIMARY KEY,
+  id TEXT NOT NULL UNIQUE,
+  time REAL NOT NULL,
+  agent_id TEXT NOT NULL,
+  user_id TEXT NOT NULL,
+  session_id TEXT NOT NULL,
+  model TEXT NOT NULL,
+  input_tokens REAL NOT NULL,
+  output_tokens REAL NOT NULL,
+  cost REAL,
+  estimated INTEGER NOT NULL,
+  charged_tokens REAL NOT NULL,
+  charged_cost REAL NOT NULL,
+  record TEXT NOT NULL
+) STRICT;
+CREATE INDEX usage_by_time ON usage (time);
+CREATE INDEX usage_by_user ON usage (user_id, time, charged_tokens, charged_cost);
+CREATE INDEX usage_by_session ON usage (session_id, time);
+
 CREATE TABLE bundles (hash TEXT NOT NULL UNIQUE, bundle TEXT NOT NULL) STRICT;
 `;

@@ -3,6 +3,13 @@ import { setImmediate as nextPass } from "node:timers/promises";
 import type { AgentBundle } from "../../protocol/manifest.js";
 import type { Metadata, ReviewRequest } from "../../protocol/resources.js";
 import type {
+  Spending,
+  UsageDimension,
+  UsageFilter,
+  UsageRecord,
+  UsageTotals,
+} from "../../protocol/usage.js";
+import type {
   Append,
   BranchDetails,
   BranchRow,
@@ -37,6 +44,7 @@ import {
 } from "./shared-cubbies.js";
 import { latestSnapshot } from "./snapshots.js";
 import { Tail, type FoldLimits, type Tables } from "./tail.js";
+import { addUsage, listUsage, spentSince, sumUsage, updateUsage } from "./usage.js";
 
 export class SqliteStore implements Store {
   readonly #tables: Tables;
@@ -256,6 +264,33 @@ export class SqliteStore implements Store {
 
   async findReview(requestId: string): Promise<ReviewRequest | undefined> {
     return findReview(this.#open().database, requestId);
+  }
+
+  async reserveUsage(
+    userId: string,
+    since: number | undefined,
+    decide: (spent: Spending) => UsageRecord,
+  ): Promise<UsageRecord> {
+    const { database } = this.#tables;
+    return this.#write(() => {
+      const record = decide(
+        since === undefined ? { tokens: 0, cost: 0 } : spentSince(database, userId, since),
+      );
+      addUsage(database, record);
+      return record;
+    });
+  }
+
+  async putUsage(record: UsageRecord): Promise<void> {
+    return this.#write(() => updateUsage(this.#tables.database, record));
+  }
+
+  async listUsage(filter: UsageFilter, offset: number, limit: number): Promise<UsageRecord[]> {
+    return listUsage(this.#open().database, filter, offset, limit);
+  }
+
+  async sumUsage(filter: UsageFilter, dimensions: UsageDimension[]): Promise<UsageTotals[]> {
+    return sumUsage(this.#open().database, filter, dimensions);
   }
 
   async putBundle(hash: string, bundle: AgentBundle): Promise<void> {
