@@ -1,15 +1,10 @@
 /** Builds the command that starts an executor, as tightly confined as this machine allows. */
 import { spawnSync } from "node:child_process";
-import { realpathSync } from "node:fs";
 import path from "node:path";
-import { fileURLToPath } from "node:url";
+import { boundedNodeCommand, packagePath } from "../system/launch.js";
 
-const PACKAGE = realpathSync(fileURLToPath(new URL("../..", import.meta.url)));
-const MAIN = path.join(PACKAGE, "dist/executor/main.js");
-const READABLE = ["package.json", "dist"].map((name) => path.join(PACKAGE, name));
-
-/** Node's stacks, code and young generation, on top of the agent's heap and its buffers. */
-const BASE_MEMORY_MB = 512;
+const MAIN = packagePath("dist/executor/main.js");
+const READABLE = ["package.json", "dist"].map(packagePath);
 
 const NODE_LIBRARIES = path.resolve(process.execPath, "../../lib");
 
@@ -49,19 +44,12 @@ export function executorCommand(memoryMb: number): string[] {
   const permission = process.allowedNodeEnvironmentFlags.has("--permission")
     ? "--permission"
     : "--experimental-permission";
-  const node = [
-    process.execPath,
+  const nodeArguments = [
     permission,
     ...READABLE.map((readable) => `--allow-fs-read=${readable}`),
     "--disallow-code-generation-from-strings",
-    `--max-old-space-size=${memoryMb}`,
-    "--no-warnings",
     MAIN,
   ];
-  if (process.platform !== "linux") return node;
-
-  // The heap limit does not count buffers, so the kernel is asked to bound the whole process.
-  const dataKb = (2 * memoryMb + BASE_MEMORY_MB) * 1024;
-  const limited = `ulimit -c 0; ulimit -d ${dataKb}; exec "$@"`;
-  return ["/bin/sh", "-c", limited, "sh", ...bubblewrapPrefix(), ...node];
+  const wrapper = process.platform === "linux" ? bubblewrapPrefix() : [];
+  return boundedNodeCommand(memoryMb, nodeArguments, wrapper);
 }

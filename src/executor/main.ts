@@ -2,9 +2,10 @@
 import { getHeapStatistics } from "node:v8";
 import { systemClock } from "../protocol/clock.js";
 import type { ToExecutor } from "../protocol/executor-messages.js";
+import { readLines } from "../system/lines.js";
 import { compileBundle } from "./bundle.js";
 import { Executor } from "./executor.js";
-import { type Pulse, type Setup, readLines } from "./frames.js";
+import type { Pulse, Setup } from "./frames.js";
 
 const FLUSH_CHARS = 64 * 1024;
 /** How long outputs may wait for a run of steps to end. */

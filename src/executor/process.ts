@@ -8,8 +8,9 @@ import type {
   ToExecutor,
 } from "../protocol/executor-messages.js";
 import type { AgentBundle, AgentLimits } from "../protocol/manifest.js";
+import { readLines } from "../system/lines.js";
 import { executorCommand } from "./confinement.js";
-import { type ExecutorFrame, type Setup, readLines } from "./frames.js";
+import type { ExecutorFrame, Setup } from "./frames.js";
 
 const CHECKS_PER_LIMIT = 5;
 const START_ALLOWANCE_MS = 10_000;

@@ -1,8 +1,8 @@
 /**
- * The one place that touches a SQLite driver. The two drivers differ in how they bind numbers
+ * The store's use of a SQLite driver. The two drivers differ in how they bind numbers
  * (1 is an INTEGER in one and a REAL in the other), which STRICT tables even out.
  */
-import { createRequire } from "node:module";
+import { sqliteDriver } from "../../system/sqlite.js";
 
 export type SqlValue = string | number | Uint8Array | null;
 
@@ -20,31 +20,11 @@ interface Connection {
 }
 
 interface Driver {
-  DatabaseSync: { new (path: string): Connection; prototype: object };
+  DatabaseSync: new (path: string) => Connection;
 }
 
 export const SQLITE_BUSY = 5;
 export const SQLITE_NOTADB = 26;
-
-let driver: Driver | undefined;
-
-function loadBuiltInDriver(): Driver | undefined {
-  // Some Node versions warn, on loading it, that the module is experimental.
-  // eslint-disable-next-line @typescript-eslint/unbound-method -- only put back, never called
-  const { emitWarning } = process;
-  process.emitWarning = () => {};
-  try {
-    return process.getBuiltinModule("node:sqlite") as Driver | undefined;
-  } finally {
-    process.emitWarning = emitWarning;
-  }
-}
-
-function loadDriver(): Driver {
-  const builtIn = loadBuiltInDriver();
-  if (builtIn && "setAuthorizer" in builtIn.DatabaseSync.prototype) return builtIn;
-  return createRequire(import.meta.url)("@photostructure/sqlite") as Driver;
-}
 
 /** A connection that prepares each statement once. */
 export class Database {
@@ -52,7 +32,7 @@ export class Database {
   readonly #statements = new Map<string, Statement>();
 
   constructor(path: string) {
-    driver ??= loadDriver();
+    const driver = sqliteDriver() as Driver;
     this.#connection = new driver.DatabaseSync(path);
   }
 
