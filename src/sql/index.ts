@@ -1,0 +1,3 @@
+export type { SqlHostOptions } from "./cubbies.js";
+export { localSqlHost } from "./local.js";
+export { startSqlHostProcess } from "./process.js";
