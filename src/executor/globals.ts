@@ -60,9 +60,11 @@ function createDate(instance: Instance): unknown {
     return Reflect.construct(real.Date, args.length > 0 ? args : [instance.scope.now], new.target);
   }
   // Its own prototype, so that `date.constructor` is this one. Dates from elsewhere still count.
-  InstanceDate.prototype = Object.create(real.Date.prototype, {
-    constructor: { value: InstanceDate, writable: true, configurable: true },
-  }) as Date;
+  InstanceDate.prototype = Object.create(real.Date.prototype) as Date;
+  Object.defineProperty(InstanceDate.prototype, "constructor", {
+    value: InstanceDate,
+    writable: true,
+  });
   Object.defineProperty(InstanceDate, "name", { value: "Date" });
   Object.defineProperty(InstanceDate, Symbol.hasInstance, {
     value(this: unknown, value: unknown): boolean {
