@@ -4,6 +4,8 @@ const shared = { testTimeout: 60_000, hookTimeout: 60_000, expect: { poll: { tim
 
 export default defineConfig({
   test: {
+    // Most of the time goes to waiting for processes and timers, not to computing.
+    maxWorkers: 3,
     projects: [
       {
         test: {

@@ -116,7 +116,7 @@ export class Branch {
   recover(): void {
     const { log, turn, services } = this;
     this.lastUsedAt = services.clock.now();
-    services.feeds.advanceTo(log.key, log.head.sequence, log.ledger.generations.at(-1)?.[0]);
+    services.feeds.advanceTo(log.key, log.durable.sequence, log.durableGeneration);
     if (this.#newFork) beginFork(this, this.#newFork);
     else if (!turn) this.transcript.closeOpenMessages("failed");
     else if (!turn.isParked) turn.resume();

@@ -70,7 +70,7 @@ export class Branches implements BranchOwner {
     update: (session: LoadedSession) => void,
   ): Promise<void> {
     // A load that is under way may have read it before the change.
-    await Promise.allSettled(this.#sessions.get(sessionId)?.loading.values() ?? []);
+    await Promise.allSettled([...(this.#sessions.get(sessionId)?.loading.values() ?? [])]);
     const loaded = this.#sessions.get(sessionId)?.loaded;
     if (loaded) update(loaded);
   }

@@ -115,7 +115,7 @@ export function mergeMetadata(current: Metadata, changes: Metadata): Metadata {
   if (JSON.stringify(merged).length <= MAX_METADATA_BYTES) return merged;
   throw new Refusal(
     "InvalidInput",
-    `Metadata may be ${MAX_METADATA_BYTES} bytes at most. Keep more in agent state.`,
+    `The metadata may be ${MAX_METADATA_BYTES} bytes at most. Keep more in agent state.`,
   );
 }
 

@@ -16,7 +16,7 @@ export function subscribe(branch: Branch, subscriber: Subscriber, cursor: Cursor
   const asked = cursor.after ?? head;
   const reset = asked > head || !wasWrittenBy(log.ledger, cursor.generation, asked);
   const after = reset ? 0 : asked;
-  const opening = { after, head, reset, generation: log.ledger.generations.at(-1)?.[0] };
+  const opening = { after, head, reset, generation: log.durableGeneration };
   const unsubscribe = services.feeds.add(log.reader, subscriber, opening, questions.askedBy(after));
   offerClientTools(branch, subscriber);
   return unsubscribe;

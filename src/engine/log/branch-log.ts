@@ -28,6 +28,8 @@ export class BranchLog implements Committable {
   /** The end of the log, including what is not yet committed. */
   readonly head: LogPoint;
   durable: LogPoint;
+  /** The server run that made the last commit. */
+  durableGeneration: string | undefined;
   lastActivity: number;
   /** The open turn's journal. */
   journal: Journal | undefined;
@@ -57,7 +59,8 @@ export class BranchLog implements Committable {
     this.ledger = ledger;
     this.#bytesSinceSnapshot = bytesRead;
     this.#snapshotBytes = snapshotBytes;
-    this.#isOurGeneration = ledger.generations.at(-1)?.[0] === services.generation;
+    this.durableGeneration = ledger.generations.at(-1)?.[0];
+    this.#isOurGeneration = this.durableGeneration === services.generation;
   }
 
   get isClean(): boolean {
@@ -189,6 +192,7 @@ export class BranchLog implements Committable {
     const { batch, end } = this.#committing;
     this.#committing = undefined;
     this.durable = end;
+    this.durableGeneration = this.services.generation;
     this.listener.onCommitted({ first: batch.start.sequence + 1, events: batch.events });
     batch.resolve();
   }

@@ -34,11 +34,10 @@ export function createModelHandle(gateway: Gateway, alias: string): ModelHandle 
     try {
       for (;;) {
         const { done, value: part } = await parts.next();
-        if (done)
-          return yield {
-            type: "finish",
-            ...(await toOutput(input, content, finishReason, part.usage)),
-          };
+        if (done) {
+          yield { type: "finish", ...(await toOutput(input, content, finishReason, part.usage)) };
+          return;
+        }
         if (part.type === "finish") finishReason = part.finishReason.unified;
         if (part.type === "tool-call") {
           content.push(part);
