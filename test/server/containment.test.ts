@@ -71,7 +71,8 @@ describe("a turn fails alone, with a clear reason, after", () => {
     ["a flood of calls", `for (;;) await ctx.history();`, /limits\.outputBytes/],
     ["a flood of timers", `for (;;) setTimeout(() => {}, 60_000);`, /timers are pending/],
   ])("%s", async (_name, fault, reason) => {
-    expect((await runBesideNeighbours(fault, PATIENT)).outcome).toMatch(reason);
+    const { outcome } = await runBesideNeighbours(fault, { ...PATIENT, memoryMb: 256 });
+    expect(outcome).toMatch(reason);
   });
 });
 

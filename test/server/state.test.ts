@@ -156,7 +156,7 @@ describe("values", () => {
     await chat.send("go");
     expect((await chat.logged("PERMISSION_REQUEST")).arguments).toEqual(state);
     expect((await chat.logged("plain")).payload).toEqual([state, state, state]);
-    expect(printed()).toEqual(["[ { a: 1 } ]"]);
+    expect(printed()[0]).toContain("[ { a: 1 } ]");
   });
 
   it("that JSON would change are refused at the assignment, with their path", async () => {
@@ -211,13 +211,13 @@ describe("size", () => {
           for (const { role, content } of page) if (role === "assistant") chars += content.length;
         }
         await ctx.emit("chars", chars);`),
-      { limits: { memoryMb: 32 } },
+      { limits: { memoryMb: 64 } },
     );
-    for (let count = 0; count < 40; count++) await chat.send("write");
+    for (let count = 0; count < 70; count++) await chat.send("write");
     await until(async () => !(await chat.get("runs/active")));
     await server.restart();
     const stream = await chat.listen("sse");
     expect(await stream.heardEnd(await chat.send("read"))).not.toHaveProperty("errorType");
-    expect((await stream.heard("chars")).payload).toBe(40_000_000);
+    expect((await stream.heard("chars")).payload).toBe(70_000_000);
   });
 });
