@@ -1,4 +1,4 @@
-import { agentFolder, serve } from "../support/server.js";
+import { agentFolder, onMessage, serve } from "../support/server.js";
 import { conversation, until } from "../support/wire.js";
 
 /** A server with one agent, and a conversation with it. `open` starts another. */
@@ -43,3 +43,6 @@ export const holding = (service, members = "") =>
       if (text === "hold") await fetch("${service.url}/hold");
       await ctx.sendMessage(text);
     }`);
+
+/** Reports the outcome of this call, for any text but "other". */
+export const asking = (call) => onMessage(`if (input.text !== "other") ${report(call)}`);

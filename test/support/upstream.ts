@@ -25,15 +25,13 @@ export async function upstream(routes = {}) {
     else if (!(isHolding && path.startsWith("/hold"))) response.end("ok");
   });
   await once(server.listen(0, "127.0.0.1"), "listening");
-  const close = () => server.close().closeAllConnections();
-  onTestFinished(close);
+  onTestFinished(() => server.close().closeAllConnections());
 
   const url = `http://127.0.0.1:${server.address().port}`;
   return {
     url,
     requests,
     to,
-    close,
     /** The part of an agent's config that lets it call this service. */
     allowed: { fetch: { allow: [url] } },
     received: (path, count = 1) => until(() => to(path)[count - 1]),
