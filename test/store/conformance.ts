@@ -1,7 +1,10 @@
 /** What every implementation of `Store` must do. */
 import { afterEach, beforeEach, describe, expect, it } from "vitest";
 import { READ_BYTES, type Store } from "../../src/store/store.js";
+import { describeBranches } from "./conformance-branches.js";
+import { describeBytes } from "./conformance-bytes.js";
 import {
+  AWKWARD_NAMES,
   IDLE,
   bundle,
   claimWriter,
@@ -17,21 +20,6 @@ import {
   searchIds,
   session,
 } from "./fixtures.js";
-
-/** Pairs that a careless driver would take for the same text. */
-const AWKWARD_NAMES = [
-  "a\0b",
-  "a\0c",
-  "a",
-  "A",
-  "\ud800",
-  "\ud801",
-  "1",
-  "1.0",
-  `'"\\\n%`,
-  "😀",
-  "",
-];
 
 /** `open` gives a new, empty store. */
 export function describeStore(name: string, open: () => Promise<Store>) {
@@ -393,6 +381,9 @@ export function describeStore(name: string, open: () => Promise<Store>) {
         expect(await store.listGrants("b")).toEqual([]);
       });
     });
+
+    describeBranches(() => store);
+    describeBytes(() => store);
 
     it("lists open reviews oldest first, and still finds closed ones", async () => {
       const writer = await newWriter(store, "a");

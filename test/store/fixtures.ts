@@ -3,9 +3,32 @@ import { isEventRecord, type Append, type Store } from "../../src/store/store.js
 
 export const IDLE = { lastActivity: 1000, messageCount: 0, wakeAt: null, pinnedBundle: null };
 
+export const FORK_START = { position: 10, sequence: 4 };
+
+/** Pairs that a careless driver would take for the same text. */
+export const AWKWARD_NAMES = [
+  "a\0b",
+  "a\0c",
+  "a",
+  "A",
+  "\ud800",
+  "\ud801",
+  "1",
+  "1.0",
+  `'"\\\n%`,
+  "😀",
+  "",
+];
+
 export const event = (text) => JSON.stringify({ type: "TEXT_DELTA", text });
 export const note = (text) => JSON.stringify(["note", text]);
 export const keyOf = (sessionId) => `key-${sessionId}`;
+
+export const bytes = (text) => new TextEncoder().encode(text);
+export const textOf = (blob) => blob && Buffer.from(blob).toString();
+/** Pages from an object whose keys are their numbers. */
+export const pages = (texts) => Object.entries(texts).map(([n, text]) => [Number(n), bytes(text)]);
+export const pageTexts = (found) => found.map(([n, page]) => `${n} ${textOf(page)}`);
 
 export function session(id, fields = {}) {
   return { id, userId: "user", createdAt: 1000, lastActivity: 1000, metadata: {}, ...fields };
@@ -13,6 +36,11 @@ export function session(id, fields = {}) {
 
 export function createSession(store: Store, id, fields = {}) {
   return store.createSession(session(id, fields), { key: keyOf(id), id: "main" });
+}
+
+export function fork(sessionId, id, fields = {}) {
+  const key = `${keyOf(sessionId)}-${id}`;
+  return { ...IDLE, key, sessionId, id, createdAt: 1000, head: FORK_START, details: {}, ...fields };
 }
 
 export function review(requestId, fields = {}) {
@@ -39,9 +67,9 @@ export function pointAt(records: string[], position = records.length) {
   return { position, sequence: records.slice(0, position).filter(isEventRecord).length };
 }
 
-/** Claims a session's main branch, and keeps track of its head as the engine does. */
-export async function claimWriter(store: Store, sessionId) {
-  const { epoch, branch } = (await store.claim(sessionId, "main"))!;
+/** Claims a branch, and keeps track of its head as the engine does. */
+export async function claimWriter(store: Store, sessionId, branchId = "main") {
+  const { epoch, branch } = (await store.claim(sessionId, branchId))!;
   const { key } = branch;
   let head = branch.head;
 
@@ -63,6 +91,11 @@ export async function claimWriter(store: Store, sessionId) {
 export async function newWriter(store: Store, sessionId, fields = {}) {
   await createSession(store, sessionId, fields);
   return claimWriter(store, sessionId);
+}
+
+export async function newForkWriter(store: Store, sessionId, id, fields = {}) {
+  await store.createBranch(fork(sessionId, id, fields));
+  return claimWriter(store, sessionId, id);
 }
 
 export async function readForward(store: Store, key, position = 0) {

@@ -9,8 +9,10 @@ import {
   claimWriter,
   createSession,
   event,
+  fork,
   newWriter,
   note,
+  pages,
   readForward,
   review,
   searchIds,
@@ -141,6 +143,18 @@ describe("the tail", () => {
     for (const { key } of others) expect(await readForward(store, key)).toEqual([event("kept")]);
   });
 
+  it("never writes a journal's kept lines again", async () => {
+    const { store, database } = openParts(":memory:", FOLD_AT_ONCE);
+    const { write } = await newWriter(store, "a");
+    await write([], { journal: { lines: [note("download")] } });
+    await write([]);
+    const run = vi.spyOn(database, "run");
+    for (const turn of [1, 2, 3]) await write([], { journal: { keep: 1, lines: [note(turn)] } });
+    const written = run.mock.calls.flat().join();
+    expect(written).toContain(note(2));
+    expect(written).not.toContain("download");
+  });
+
   it("finishes at start-up a delete that a crash cut short", async () => {
     const path = join(temporaryFolder(), "dormer.db");
     const crashed = openParts(path);
@@ -174,8 +188,15 @@ it("answers every query from an index, without sorting stored rows", async () =>
   const { store, database } = openParts(":memory:", FOLD_AT_ONCE);
   const spies = (["run", "get", "all"] as const).map((method) => vi.spyOn(database, method));
   const writer = await newWriter(store, "a");
-  await writer.write([event(1)], { journal: { keep: 0, lines: [] }, closedReviews: ["r"] });
-  await writer.write([event(2)]);
+  await writer.write([event(1)], { journal: { lines: [note(1), note(2)] }, closedReviews: ["r"] });
+  await writer.write([event(2)], { journal: { keep: 1, lines: [] }, removedBlobs: ["file"] });
+  for (const [expected, state] of [
+    [undefined, "1"],
+    ["1", "2"],
+  ]) {
+    const receipt = { branchKey: writer.key, scope: state, call: "c", result: "", keepScopes: [] };
+    await store.writeSharedCubby({ name: "s", expected, state, pages: pages({ 1: "" }), receipt });
+  }
   await writer.write([]);
   for (const sortBy of ["createdAt", "lastActivity"]) {
     for (const sortDirection of ["asc", "desc"]) {
@@ -188,6 +209,15 @@ it("answers every query from an index, without sorting stored rows", async () =>
     store.readFrom("unknown", 0),
     store.findMark(writer.key, "input"),
     store.listGrants("a"),
+    store.readBlob(writer.key, "file"),
+    store.readPages(writer.key, "c", 1, 0, 1),
+    store.readSharedPages("s", 0, 1),
+    store.findReceipt("s", writer.key, "c"),
+    store.listValues({ prefix: "n" }),
+    store.updateValue({ name: "n" }, () => ""),
+    store.createBranch(fork("a", "f")),
+    store.updateBranch("a", "f", () => ({})),
+    store.deleteBranches([fork("a", "f").key]),
     store.findReview("r"),
     store.listReviews({ offset: 0, limit: 1 }),
     store.listReviews({ role: "staff", offset: 0, limit: 1 }),
@@ -201,7 +231,8 @@ it("answers every query from an index, without sorting stored rows", async () =>
   for (const [sql, ...values] of statements.values()) {
     const plan = database.all(`EXPLAIN QUERY PLAN ${sql}`, ...values).map((row) => row.detail);
     // These hold only what is in memory, the bundles, or open reviews in the order asked for.
-    const scans = /^SCAN (?!json_each|newer|bundles|reviews USING INDEX open_reviews)/;
+    const scans =
+      /^SCAN (?!json_each|newer|wanted|walk|CONSTANT|bundles|reviews USING INDEX open_reviews)/;
     expect(
       plan.filter((line) => scans.test(line)),
       sql,

@@ -2,6 +2,8 @@
 import { Database, SQLITE_NOTADB, hasErrorCode } from "./driver.js";
 import { APPLICATION_ID, FORMAT_VERSION, SCHEMA } from "./schema.js";
 
+export const BUSY_TIMEOUT_MS = 5000;
+
 // The page size must be set before WAL mode, and `fullfsync` is what makes macOS really sync.
 const SETTINGS = `
 PRAGMA page_size = 8192;
@@ -11,6 +13,7 @@ PRAGMA fullfsync = ON;
 PRAGMA wal_autocheckpoint = 512;
 PRAGMA journal_size_limit = ${16 * 2 ** 20};
 PRAGMA foreign_keys = ON;
+PRAGMA secure_delete = ON;
 PRAGMA temp_store = MEMORY;
 `;
 
@@ -23,7 +26,7 @@ interface Identity {
 export function openDatabase(path: string): Database {
   const database = new Database(path);
   try {
-    database.exec("PRAGMA busy_timeout = 5000");
+    database.exec(`PRAGMA busy_timeout = ${BUSY_TIMEOUT_MS}`);
     const isNew = checkFormat(database, path) === "new";
     database.exec(SETTINGS);
     if (isNew) {

@@ -29,13 +29,7 @@ export function readSharedPages(
 
 export function writeSharedCubby(database: Database, write: SharedCubbyWrite): boolean {
   if (getSharedCubby(database, write.name) !== write.expected) return false;
-  const { ref } = database.get<{ ref: number }>(
-    `INSERT INTO shared_cubbies (name, user_id, state) VALUES (?, ?, ?)
-     ON CONFLICT DO UPDATE SET state = excluded.state RETURNING ref`,
-    quote(write.name),
-    write.userId === undefined ? null : quote(write.userId),
-    quote(write.state),
-  )!;
+  const ref = saveState(database, write);
   for (const [page, bytes] of write.pages) {
     database.run(
       `INSERT INTO shared_pages (cubby, page, deflated) VALUES (?, ?, ?)
@@ -64,6 +58,19 @@ export function findReceipt(
     quote(call),
   );
   return stored && unquote(stored.result);
+}
+
+/** Returns the cubby's ref. */
+function saveState(database: Database, { name, userId, state }: SharedCubbyWrite): number {
+  const sql = "UPDATE shared_cubbies SET state = ? WHERE name = ? RETURNING ref";
+  const updated = database.get<{ ref: number }>(sql, quote(state), quote(name));
+  if (updated) return updated.ref;
+  return database.run(
+    "INSERT INTO shared_cubbies (name, user_id, state) VALUES (?, ?, ?)",
+    quote(name),
+    userId === undefined ? null : quote(userId),
+    quote(state),
+  ).lastInsertRowid;
 }
 
 function putReceipt(database: Database, cubbyRef: number, receipt: Receipt): void {

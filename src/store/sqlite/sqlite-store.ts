@@ -22,6 +22,7 @@ import { Branches, mainBranchRow, toBranchRow, type Branch } from "./branches.js
 import { getBundle, pruneBundles, putBundle } from "./bundles.js";
 import { readPages } from "./checkpoints.js";
 import type { Database } from "./driver.js";
+import { emptyWriteAheadLog } from "./erasure.js";
 import { GroupCommit, type Write } from "./group-commit.js";
 import { readJournal } from "./journals.js";
 import { findMark } from "./marks.js";
@@ -91,7 +92,7 @@ export class SqliteStore implements Store {
       for (const branch of branches.ofSession(id)) afterCommit(() => this.#forget(branch));
       return sessions.delete(id, afterCommit);
     });
-    await this.#purge();
+    if (existed) await this.#erase();
     return existed;
   }
 
@@ -151,7 +152,7 @@ export class SqliteStore implements Store {
         afterCommit(() => this.#forget(branch));
       }
     });
-    await this.#purge();
+    await this.#erase();
   }
 
   async getBranch(sessionId: string, branchId: string): Promise<BranchRow | undefined> {
@@ -302,6 +303,15 @@ export class SqliteStore implements Store {
   #forget(deleted: Branch): void {
     this.#tail.forget(deleted);
     this.#tables.branches.release(deleted);
+  }
+
+  /** Removes what a delete has left in the tail and the write-ahead log. */
+  #erase(): Promise<void> {
+    this.#purging = this.#purge()
+      .then(() => emptyWriteAheadLog(this.#tables.database))
+      // The delete itself is safely stored, and SQLite's next checkpoint tries again.
+      .catch(() => {});
+    return this.#purging;
   }
 
   /** Folds until the rows expired so far are gone, a step in each pass so that nothing else waits. */

@@ -5,6 +5,7 @@
  */
 import type { Branch, Branches } from "./branches.js";
 import type { Database } from "./driver.js";
+import { withoutZeroingPages } from "./erasure.js";
 import type { AfterCommit } from "./group-commit.js";
 import { foldJournal } from "./journals.js";
 import { foldMarks } from "./marks.js";
@@ -187,7 +188,11 @@ export class Tail {
     let count = 0;
     for (let cost = 0; count < spareRows && cost < budget; count++) cost += this.#rowSizes[count]!;
     if (count === 0) return;
-    this.#tables.database.run("DELETE FROM tail WHERE ref < ?", this.firstRow + count);
+    const { database } = this.#tables;
+    const remove = (): unknown =>
+      database.run("DELETE FROM tail WHERE ref < ?", this.firstRow + count);
+    if (this.firstRow <= this.#expiredRow) remove();
+    else withoutZeroingPages(database, remove);
     afterCommit(() => this.#rowSizes.splice(0, count));
   }
 

@@ -1,0 +1,150 @@
+/** The part of the conformance suite about blobs and the pages of cubbies. */
+import { randomBytes } from "node:crypto";
+import { describe, expect, it } from "vitest";
+import type { Store } from "../../src/store/store.js";
+import {
+  AWKWARD_NAMES,
+  bytes,
+  keyOf,
+  newForkWriter,
+  newWriter,
+  pageTexts,
+  pages,
+  textOf,
+} from "./fixtures.js";
+
+export function describeBytes(current: () => Store) {
+  describe("blobs", () => {
+    it("keeps the first bytes stored under an id, until it is removed", async () => {
+      const store = current();
+      const [{ key, write }, other] = [await newWriter(store, "a"), await newWriter(store, "b")];
+      await write([], { blobs: AWKWARD_NAMES.map((id) => [id, bytes(JSON.stringify(id))]) });
+      await write([], { blobs: [["a", bytes("again")]] });
+      await other.write([], { blobs: [["a", bytes("brief")]], removedBlobs: ["a"] });
+      for (const id of AWKWARD_NAMES) {
+        expect(textOf(await store.readBlob(key, id))).toBe(JSON.stringify(id));
+      }
+      expect(await store.readBlob(other.key, "a")).toBeUndefined();
+      await write([], { removedBlobs: ["a", "unknown"] });
+      expect(await store.readBlob(key, "a")).toBeUndefined();
+    });
+
+    it.each([
+      ["no bytes", () => new Uint8Array(0)],
+      ["part of a buffer", () => bytes("before it after").subarray(7, 9)],
+      ["32 MB", () => Buffer.alloc(32 * 2 ** 20, randomBytes(1001))],
+    ])("gives back a blob of %s exactly", async (_, make) => {
+      const { key, write } = await newWriter(current(), "a");
+      const blob = make();
+      await write([], { blobs: [["file", blob]] });
+      expect(Buffer.compare((await current().readBlob(key, "file"))!, blob)).toBe(0);
+    });
+  });
+
+  describe("checkpoints", () => {
+    it("gives each page as it was at a position, a few at a time", async () => {
+      const store = current();
+      const { key, write } = await newWriter(store, "a");
+      const save = (cubby, position, texts) =>
+        write([], { checkpoints: [{ cubby, position, pages: pages(texts) }] });
+      await save("c", 10, { 1: "one", 2: "two" });
+      await save("c", 10, { 7: "seven" });
+      await save("c", 20, { 2: "TWO", 3: "THREE", 4: "FOUR" });
+      await save("c\0", 5, { 1: "other", 9: "other" });
+
+      const read = async (position, after, limit) =>
+        pageTexts(await store.readPages(key, "c", position, after, limit));
+      expect(await read(9, 0, 9)).toEqual([]);
+      expect(await read(10, 0, 9)).toEqual(["1 one", "2 two", "7 seven"]);
+      expect(await read(20, 0, 3)).toEqual(["1 one", "2 TWO", "3 THREE"]);
+      expect(await read(20, 3, 3)).toEqual(["4 FOUR", "7 seven"]);
+      expect(await read(19, 2, 1)).toEqual(["7 seven"]);
+      const forked = await newForkWriter(store, "a", "f");
+      expect(await store.readPages(forked.key, "c", 20, 0, 9)).toEqual([]);
+    });
+
+    it("stores no page or blob of a refused append", async () => {
+      const store = current();
+      const { key, next } = await newWriter(store, "a");
+      await store.claim("a", "main");
+      const checkpoints = [{ cubby: "c", position: 0, pages: pages({ 1: "x" }) }];
+      const append = next([], { checkpoints, blobs: [["file", bytes("x")]] });
+      expect(await store.commit([append])).toEqual([key]);
+      expect(await store.readPages(key, "c", 0, 0, 9)).toEqual([]);
+      expect(await store.readBlob(key, "file")).toBeUndefined();
+    });
+  });
+
+  describe("shared cubbies", () => {
+    const receipt = (sessionId, scope, call, keepScopes: string[] = []) => {
+      return { branchKey: keyOf(sessionId), scope, call, result: `${call}\0`, keepScopes };
+    };
+    async function write(name, fields) {
+      const expected = await current().getSharedCubby(name);
+      const change = { name, expected, state: `${expected}+`, pages: [], ...fields };
+      expect(await current().writeSharedCubby(change)).toBe(true);
+    }
+
+    it("keeps the latest state and pages of each", async () => {
+      const store = current();
+      expect(await store.getSharedCubby("s")).toBeUndefined();
+      await write("s", { userId: "user", pages: pages({ 1: "one", 2: "two", 3: "three" }) });
+      await write("s", { userId: "user", state: "\0", pages: pages({ 2: "TWO" }) });
+      await write("s\0", { pages: pages({ 1: "other", 4: "other" }) });
+      expect(await store.getSharedCubby("s")).toBe("\0");
+      expect(pageTexts(await store.readSharedPages("s", 0, 2))).toEqual(["1 one", "2 TWO"]);
+      expect(pageTexts(await store.readSharedPages("s", 2, 2))).toEqual(["3 three"]);
+    });
+
+    it.each([undefined, "known"])("lets one of two writers move on from %s", async (expected) => {
+      const store = current();
+      await newWriter(store, "a");
+      if (expected) await write("s", { state: expected });
+      const states = ["first", "second"];
+      const written = await Promise.all(
+        states.map((state) =>
+          store.writeSharedCubby({
+            name: "s",
+            expected,
+            state,
+            pages: pages({ 1: state }),
+            receipt: receipt("a", "turn", state),
+          }),
+        ),
+      );
+      expect(written.toSorted()).toEqual([false, true]);
+      const [winner, loser] = written[0] ? states : states.toReversed();
+      expect(await store.getSharedCubby("s")).toBe(winner);
+      expect(pageTexts(await store.readSharedPages("s", 0, 9))).toEqual([`1 ${winner}`]);
+      expect(await store.findReceipt("s", keyOf("a"), winner)).toBe(`${winner}\0`);
+      expect(await store.findReceipt("s", keyOf("a"), loser)).toBeUndefined();
+    });
+
+    it("drops only that branch's receipts, for that cubby, in scopes not kept", async () => {
+      const store = current();
+      await Promise.all([newWriter(store, "a"), newWriter(store, "b")]);
+      await write("s", { receipt: receipt("b", "old", "1") });
+      await write("t", { receipt: receipt("a", "old", "1") });
+      await write("s", { receipt: receipt("a", "start", "0") });
+      await write("s", { receipt: receipt("a", "old", "1", ["start"]) });
+      await write("s", { receipt: receipt("a", "new", "2", ["start"]) });
+      await write("s", { receipt: receipt("a", "new", "3", ["start"]) });
+      await write("s", {});
+      const found = ["0", "1", "2", "3"].map((call) => store.findReceipt("s", keyOf("a"), call));
+      expect(await Promise.all(found)).toEqual(["0\0", undefined, "2\0", "3\0"]);
+      expect(await store.findReceipt("s", keyOf("b"), "1")).toBe("1\0");
+      expect(await store.findReceipt("t", keyOf("a"), "1")).toBe("1\0");
+    });
+
+    it("outlives the sessions that wrote it, whose receipts go", async () => {
+      const store = current();
+      await newWriter(store, "a");
+      const fields = { userId: "user", receipt: receipt("a", "turn", "call") };
+      await write("s", { ...fields, pages: pages({ 1: "one" }) });
+      await store.deleteSession("a");
+      await write("s", { ...fields, pages: pages({ 2: "late" }) });
+      expect(pageTexts(await store.readSharedPages("s", 0, 9))).toEqual(["1 one", "2 late"]);
+      expect(await store.findReceipt("s", keyOf("a"), "call")).toBeUndefined();
+    });
+  });
+}
