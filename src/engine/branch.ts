@@ -25,7 +25,7 @@ import type { Services } from "./services.js";
 import { Inbox, SUPERSEDED } from "./turns/inbox.js";
 import { Interlude } from "./turns/interlude.js";
 import { Transcript } from "./turns/transcript.js";
-import { Turn } from "./turns/turn.js";
+import { AGENT_REMOVED, Turn } from "./turns/turn.js";
 
 /** A branch with nothing awake stays in memory this long after its last use. */
 const UNLOAD_AFTER_MS = 1000;
@@ -107,6 +107,14 @@ export class Branch {
     return this.services.config.resolve(manifest, this.loadedSession.config.get(manifest.id));
   }
 
+  agentRemoved(agentId: string): void {
+    const instance = this.instances.get(agentId);
+    if (instance) instance.closeReason = "revoked";
+    if (this.turn?.input.agentId === agentId) this.turn.stop(AGENT_REMOVED);
+    this.#dropSchedules(agentId);
+    this.advance();
+  }
+
   configChanged(): void {
     this.turn?.attempt?.offerConfig();
     this.advance();
@@ -181,7 +189,7 @@ export class Branch {
     const { clock, deployments } = this.services;
     const next = this.#ending ? undefined : this.log.ledger.queue[0];
     for (const instance of this.instances.values()) {
-      const isOutdated = instance.deployment !== deployments.find(instance.agentId);
+      const isOutdated = instance.deployment.hash !== this.#hashToRun(instance.agentId);
       if (this.#ending || isOutdated)
         instance.closeReason ??= this.#ending?.reason ?? "idle_timeout";
       if (
@@ -194,10 +202,29 @@ export class Branch {
       }
     }
     // An input waits for an agent that is not loaded, unless that would hold up another's.
-    if (!next || !this.log.ledger.queue.some(({ agentId }) => deployments.find(agentId)))
-      return false;
-    this.#startTurn(next);
-    return true;
+    const isKnown = ({ agentId }: Input): boolean =>
+      deployments.find(agentId) !== undefined || deployments.removed.has(agentId);
+    if (!next || !this.log.ledger.queue.some(isKnown)) return false;
+
+    const hash = this.#hashToRun(next.agentId);
+    const current = deployments.find(next.agentId);
+    const deployment = hash === current?.hash ? current : deployments.loaded(hash!);
+    if (deployment || !hash) this.#startTurn(next, deployment);
+    else
+      deployments.byHash(hash).then(
+        () => this.advance(),
+        (error) => this.log.failed(error),
+      );
+    return deployment !== undefined || !hash;
+  }
+
+  /** After a rollback, a conversation whose state is too new for the code stays on the newer code. */
+  #hashToRun(agentId: string): string | undefined {
+    const { deployments } = this.services;
+    const current = deployments.find(agentId);
+    const state = this.log.ledger.states.get(agentId);
+    const isTooNew = current && state && state.version > current.stateVersion;
+    return isTooNew && deployments.kept.has(state.bundle) ? state.bundle : current?.hash;
   }
 
   #runHooks(instance: Instance): void {
@@ -208,14 +235,14 @@ export class Branch {
     this.#interlude.start();
   }
 
-  #startTurn(input: Input): void {
+  #startTurn(input: Input, deployment: Deployment | undefined): void {
     const { log, services } = this;
-    const deployment = services.deployments.find(input.agentId);
     const now = services.clock.now();
     log.append(["begin", deployment?.hash ?? "", now]);
     this.transcript.startRun(input, now);
     const turn = (this.turn = new Turn(this));
     if (!deployment) {
+      if (services.deployments.removed.has(input.agentId)) this.#dropSchedules(input.agentId);
       const message = `The agent "${input.agentId}" is no longer on this server.`;
       return turn.finish({ name: "AgentNotFoundError", message });
     }
@@ -224,6 +251,12 @@ export class Branch {
     if (!yields || !log.ledger.queue.some(isFromUser)) return turn.run(deployment);
     log.append(["stop", SUPERSEDED]);
     turn.finish();
+  }
+
+  #dropSchedules(agentId: string): void {
+    for (const schedule of this.log.ledger.schedules.values()) {
+      if (schedule.agentId === agentId) this.log.append(["unschedule", agentId, schedule.key]);
+    }
   }
 
   #onAlarm(): void {

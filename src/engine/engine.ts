@@ -3,7 +3,6 @@ import { randomUUID } from "node:crypto";
 import type { Fetch } from "../effects/fetch.js";
 import type { ModelProviders } from "../effects/models/providers.js";
 import type { Clock } from "../protocol/clock.js";
-import { describeError } from "../protocol/errors.js";
 import type { StartExecutor } from "../protocol/executor-messages.js";
 import type { RespondResult } from "../protocol/inputs.js";
 import type { AgentBundle } from "../protocol/manifest.js";
@@ -15,8 +14,9 @@ import type {
 } from "../protocol/resources.js";
 import type { SqlHosts } from "../protocol/sql.js";
 import type { Store } from "../store/store.js";
-import { BundleLoadError, type Deployment, Deployments } from "./agents/deployments.js";
+import { Deployments } from "./agents/deployments.js";
 import { ExecutorPool } from "./agents/executor-pool.js";
+import { Releases } from "./agents/releases.js";
 import { Branches } from "./branches.js";
 import { ConfigStore } from "./config/config-store.js";
 import { Configuration } from "./config/configuration.js";
@@ -33,7 +33,6 @@ import type { Principal } from "./principal.js";
 import { shuttingDown } from "./refusal.js";
 import type { LogEntry, Services } from "./services.js";
 import { Sessions } from "./sessions.js";
-import { isoTime } from "./time.js";
 
 export interface EngineOptions {
   store: Store;
@@ -57,7 +56,7 @@ export class Engine {
   readonly configuration: Configuration;
   readonly services: Services;
   readonly branches: Branches;
-  #hasStarted = false;
+  readonly releases: Releases;
 
   constructor(options: EngineOptions) {
     const { store, clock, fetch, report, newSeed = () => randomUUID() } = options;
@@ -82,11 +81,12 @@ export class Engine {
       newSeed,
       executors,
       committer: new Committer(store, clock, flushProcesses),
-      deployments: new Deployments(store, executors, clock, config),
+      deployments: new Deployments(store, config),
       feeds: new Feeds(),
       generation: randomUUID().slice(-12),
     };
     this.branches = new Branches(this.services);
+    this.releases = new Releases(this.services, this.branches);
     this.sessions = new Sessions(this.services, this.branches);
     this.conversations = new Conversations(this.services, this.branches, this.sessions);
     this.configuration = new Configuration(this.services, this.branches, this.sessions);
@@ -94,53 +94,66 @@ export class Engine {
     this.contents = new Contents(this.services, this.branches, this.sessions, this.branching);
   }
 
-  /** Open turns end on the code they began on. Idle instances sleep, and wake on the new code. */
-  async deploy(bundle: AgentBundle): Promise<AgentSummary> {
-    const { deployments, cubbies } = this.services;
-    const { manifest } = bundle;
-    await cubbies.checkMigrations(manifest).catch((error: unknown) => {
-      const { name, message } = describeError(error);
-      throw name === "MigrationError" ? new BundleLoadError(manifest.id, { name, message }) : error;
-    });
-    const earlier = deployments.find(manifest.id);
-    const deployment = await deployments.deploy(bundle);
-    cubbies.adoptLimits(manifest);
-    for (const branch of this.branches.all()) branch.advance();
-    if (!earlier && this.#hasStarted) void this.branches.wakeDue();
-    return summaryOf(deployment);
+  /** Stores a version and makes it current, also after a restart. */
+  async deploy(
+    bundle: AgentBundle,
+    { definition }: { definition?: unknown } = {},
+  ): Promise<AgentSummary> {
+    return (await this.releases.deploy(bundle, definition)).agent;
   }
 
-  /** Resumes what was going on when the last server stopped. Deploy the agents first. */
+  remove(agentId: string): Promise<void> {
+    return this.releases.remove(agentId);
+  }
+
+  /** What an agent with no code was deployed with. */
+  definitionOf(agentId: string): unknown {
+    return this.releases.definitionOf(agentId);
+  }
+
+  /** Brings back the deployed agents, and resumes what was going on. Load any folders first. */
   async start(): Promise<void> {
-    const { store, deployments } = this.services;
     await this.services.metering.load();
-    await store.pruneBundles(deployments.all().map(({ hash }) => hash));
-    this.#hasStarted = true;
+    await this.releases.start();
     void this.branches.wakeDue();
   }
 
   agents(): AgentSummary[] {
-    return this.services.deployments.all().map(summaryOf);
+    return this.services.deployments.all().map((deployment) => this.releases.summaryOf(deployment));
   }
 
   agent(agentId: string): AgentSummary {
-    return summaryOf(this.services.deployments.require(agentId));
+    return this.releases.summaryOf(this.services.deployments.require(agentId));
   }
 
-  async listReviews(options: ListRequestsOptions): Promise<ReviewRequest[]> {
+  /** An operator sees all of them, and a user those of their roles. */
+  async listReviews(
+    { isOperator, roles = [] }: Principal,
+    options: ListRequestsOptions,
+  ): Promise<ReviewRequest[]> {
+    const { store } = this.services;
     const { role, offset = 0, limit = 50 } = options;
-    return this.services.store.listReviews({ role, offset, limit });
+    if (isOperator) return store.listReviews({ role, offset, limit });
+    const own = [...new Set(roles)].filter((name) => name === (role ?? name));
+    const lists = await Promise.all(
+      own.map((name) => store.listReviews({ role: name, offset: 0, limit: offset + limit })),
+    );
+    return lists
+      .flat()
+      .sort((a, b) => a.createdAt.localeCompare(b.createdAt))
+      .slice(offset, offset + limit);
   }
 
   async decideReview(
-    principal: Principal,
+    { caller, isOperator, roles = [] }: Principal,
     id: string,
     decision: ReviewDecision,
   ): Promise<RespondResult> {
     const review = await this.services.store.findReview(id);
-    const branch = review && (await this.branches.load(review.sessionId, review.branchId));
-    const caller = { ...principal.caller, kind: "operator" as const };
-    return branch ? branch.reviews.decide(id, decision, caller) : respondResult("notFound", id);
+    const mayDecide = review && (isOperator || roles.includes(review.role));
+    const branch = mayDecide && (await this.branches.load(review.sessionId, review.branchId));
+    if (!branch) return respondResult("notFound", id);
+    return branch.reviews.decide(id, decision, { ...caller, kind: "operator" });
   }
 
   /** Gives running turns and shutdown hooks `graceMs` to end. The store is left open. */
@@ -160,8 +173,4 @@ export class Engine {
     committer.close();
     feeds.closeAll(shuttingDown());
   }
-}
-
-function summaryOf({ manifest: { id, version }, deployedAt }: Deployment): AgentSummary {
-  return { id, name: id, version, createdAt: isoTime(deployedAt), updatedAt: isoTime(deployedAt) };
 }

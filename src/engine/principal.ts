@@ -6,7 +6,17 @@ export interface Principal {
   caller: Caller;
   /** Reaches every user's sessions, and decides reviews. */
   isOperator: boolean;
+  /** An operator key that may do nothing but deploy. */
+  onlyDeploys?: boolean;
+  keyId?: string;
+  /** The reviews that a user may decide. */
+  roles?: string[];
+  /** When the token stops counting. */
+  expiresAt?: number;
 }
+
+/** No user's id starts with it, so none can own the sessions that an operator made. */
+export const OPERATOR_ID_PREFIX = "operator:";
 
 export const SYSTEM: Principal = {
   caller: { kind: "system", id: "dormer", claims: {} },

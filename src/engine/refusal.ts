@@ -4,6 +4,8 @@ export type RefusalCode =
   | "BranchNotFound"
   | "RunNotFound"
   | "ContentNotFound"
+  | "VersionNotFound"
+  | "VersionExists"
   | "SessionExists"
   | "BranchExists"
   | "ProtectedBranch"

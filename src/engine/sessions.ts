@@ -26,7 +26,12 @@ export class Sessions {
 
   async create(principal: Principal, request: CreateSessionRequest): Promise<Session> {
     const id = request.sessionId ?? crypto.randomUUID();
-    const row = await this.createIfNew(principal, id, request.metadata);
+    const { userId = principal.caller.id } = request;
+    if (userId !== principal.caller.id && !principal.isOperator) {
+      throw new Refusal("Forbidden", "Only an operator may create a session for another user.");
+    }
+    const owner = { ...principal, caller: { ...principal.caller, id: userId } };
+    const row = await this.createIfNew(owner, id, request.metadata);
     if (row) return toSession(row);
     throw new Refusal("SessionExists", `The session id "${id}" is taken. Choose another, or none.`);
   }

@@ -24,6 +24,13 @@ export async function readUpload(
   return { name: file.name, type: file.type, bytes: new Uint8Array(await file.arrayBuffer()) };
 }
 
+/** Only a signed link may be cached: a file's own URL must ask for credentials every time. */
+export function allowCaching(response: ServerResponse): void {
+  response.setHeader("cache-control", "private, max-age=300");
+  // Or else a script would be given the copy that an <img> got, which has no CORS headers.
+  response.setHeader("vary", "Origin");
+}
+
 export function sendDownload(response: ServerResponse, { content, bytes }: Download): void {
   const { contentType, name } = content;
   const disposition = SHOWN_INLINE.test(contentType) ? "inline" : "attachment";
@@ -36,7 +43,6 @@ export function sendDownload(response: ServerResponse, { content, bytes }: Downl
     "content-length": bytes.length,
     "content-disposition": `${disposition}; filename*=UTF-8''${encoded}`,
     "content-security-policy": "sandbox; default-src 'none'",
-    "cache-control": "private, max-age=300",
   });
   response.end(bytes);
 }

@@ -5,29 +5,22 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { type HttpBindings, getRequestListener } from "@hono/node-server";
 import { RESPONSE_ALREADY_SENT } from "@hono/node-server/utils/response";
 import { type Context, Hono } from "hono";
-import type { Engine } from "../engine/engine.js";
 import { ANONYMOUS } from "../engine/principal.js";
-import type { AccessPolicy } from "./access.js";
+import { requireAccess } from "./access/policy.js";
 import { readJson, validate } from "./body.js";
 import { IncomingRequest } from "./incoming-request.js";
 import { LiveStreams } from "./live-streams.js";
-import { HttpError, type ReportError, toProblem } from "./problem.js";
+import { HttpError, toProblem } from "./problem.js";
 import { ROUTES } from "./routes/index.js";
 import type { Route } from "./routes/route.js";
 import * as schemas from "./schemas.js";
+import type { HttpServices } from "./services.js";
 import { WebSockets } from "./websocket.js";
 
 /** Longer than the usual load balancer's, so that it never reuses a connection we are closing. */
 const KEEP_ALIVE_MS = 75_000;
 const LAST_WORDS_MS = 200;
 const BACKLOG = 4096;
-
-export interface HttpServices {
-  engine: Engine;
-  access: AccessPolicy;
-  streams: LiveStreams;
-  report: ReportError;
-}
 
 type HonoContext = Context<{ Bindings: HttpBindings }>;
 
@@ -37,7 +30,7 @@ export class HttpServer {
   readonly #webSockets: WebSockets;
 
   constructor(services: Omit<HttpServices, "streams">) {
-    this.#services = { ...services, streams: new LiveStreams() };
+    this.#services = { ...services, streams: new LiveStreams(services.quotas) };
     this.#webSockets = new WebSockets(this.#services);
 
     const app = new Hono<{ Bindings: HttpBindings }>({ strict: false });
@@ -76,8 +69,9 @@ export class HttpServer {
 
   /** Applies the origin rules and CORS. Returns whether the request goes on to a route. */
   #admit(request: IncomingMessage, response: ServerResponse): boolean {
+    let takesCookies: boolean;
     try {
-      this.#services.access.checkOrigin(request);
+      takesCookies = this.#services.access.checkOrigin(request);
     } catch (error) {
       this.#refuse(response, error);
       return false;
@@ -87,7 +81,7 @@ export class HttpServer {
     response.setHeader("cache-control", "no-store");
     if (origin === undefined) return true;
     response.setHeader("access-control-allow-origin", origin);
-    response.setHeader("access-control-allow-credentials", "true");
+    if (takesCookies) response.setHeader("access-control-allow-credentials", "true");
     response.setHeader("vary", "Origin");
     if (request.method !== "OPTIONS") return true;
     response.writeHead(204, {
@@ -100,20 +94,18 @@ export class HttpServer {
   }
 
   async #serve(route: Route, { req, env: { incoming, outgoing } }: HonoContext): Promise<Response> {
-    const { engine, access, streams } = this.#services;
+    const { access, quotas } = this.#services;
     try {
       const principal = route.access === "public" ? ANONYMOUS : await access.authenticate(incoming);
-      if (route.access === "operator" && !principal.isOperator) {
-        throw new HttpError(403, "Forbidden", "This route needs an operator's key.");
-      }
+      requireAccess(route.access, principal);
+      if (principal !== ANONYMOUS) quotas.countRequest(principal);
       const ids = validate(schemas.pathIds, req.param(), "path");
       const { agentId = "", sessionId = "", branchId = "", token = "", id = token } = ids;
       const address = { principal, agentId, sessionId, branchId };
       const query = route.query && validate(route.query, req.query(), "query");
       const body = route.body && validate(route.body, await readJson(incoming), "body");
       const result = await route.handle({
-        engine,
-        streams,
+        ...this.#services,
         address,
         id,
         query,
@@ -130,8 +122,10 @@ export class HttpServer {
 
   #refuse(response: ServerResponse, error: unknown): void {
     const problem = toProblem(error, this.#services.report);
-    if (response.headersSent) response.destroy();
-    else send(response, problem.status, problem);
+    if (response.headersSent) return void response.destroy();
+    if (problem.status === 401) response.setHeader("www-authenticate", "Bearer");
+    if (problem.status === 429 || problem.status === 503) response.setHeader("retry-after", "1");
+    send(response, problem.status, problem);
   }
 }
 

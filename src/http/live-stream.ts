@@ -34,6 +34,7 @@ export class LiveStream implements Subscriber {
   readonly responderId: string | undefined;
   readonly isBatched: boolean;
   tools: Set<string> | undefined;
+  isEnded = false;
 
   /** The members of the next batched frame. */
   #opened = "";
@@ -107,6 +108,13 @@ export class LiveStream implements Subscriber {
       this.reply({ ref: 0, status: 404, body: problem });
     // Later than now, so that the refusals of its inputs go out first.
     setImmediate(() => this.transport.end());
+  }
+
+  /** Its credentials no longer count. A client with fresh ones resumes from its cursor. */
+  end(): void {
+    this.flush();
+    this.isEnded = true;
+    this.transport.end();
   }
 
   flush(): void {

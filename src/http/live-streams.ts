@@ -1,19 +1,52 @@
 /** What all live streams share: one heartbeat, one flush, and each page's encoding. */
 import type { EventPage } from "../engine/log/reader.js";
+import type { Principal } from "../engine/principal.js";
+import { Alarm, systemClock } from "../protocol/clock.js";
 import { HEARTBEAT_MS } from "../protocol/frames.js";
+import type { Quotas } from "./access/quotas.js";
 import { type Scope, withEnvelopes } from "./envelope.js";
 import type { LiveStream } from "./live-stream.js";
 
 export class LiveStreams {
-  readonly open = new Set<LiveStream>();
+  /** Each with the alarm that ends it when its token expires. */
+  readonly #open = new Map<LiveStream, Alarm | undefined>();
   readonly #heartbeat = setInterval(() => {
-    for (const stream of this.open) stream.heartbeat();
+    for (const stream of this.#open.keys()) stream.heartbeat();
   }, HEARTBEAT_MS).unref();
   #queued: LiveStream[] = [];
 
   // A page's subscribers are served one after another, so remembering the last page is enough.
   #batched: { page: EventPage; text: string } | undefined;
   #enveloped: { page: EventPage; frames: string[] } | undefined;
+
+  constructor(private readonly quotas: Quotas) {}
+
+  get count(): number {
+    return this.#open.size;
+  }
+
+  add(stream: LiveStream): void {
+    const { principal } = stream.address;
+    const alarm =
+      principal.expiresAt === undefined
+        ? undefined
+        : new Alarm(systemClock, () => {
+            if (Date.now() >= principal.expiresAt!) stream.end();
+            else alarm!.ringBy(principal.expiresAt!);
+          });
+    alarm?.ringBy(principal.expiresAt!);
+    this.#open.set(stream, alarm);
+    this.quotas.countStream(principal, 1);
+  }
+
+  remove(stream: LiveStream): void {
+    this.#open.get(stream)?.clear();
+    if (this.#open.delete(stream)) this.quotas.countStream(stream.address.principal, -1);
+  }
+
+  endWhere(matches: (principal: Principal) => boolean): void {
+    for (const stream of this.#open.keys()) if (matches(stream.address.principal)) stream.end();
+  }
 
   batched(page: EventPage): string {
     if (this.#batched?.page !== page) {

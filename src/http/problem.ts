@@ -8,6 +8,8 @@ const STATUS_OF: Record<RefusalCode, number> = {
   BranchNotFound: 404,
   RunNotFound: 404,
   ContentNotFound: 404,
+  VersionNotFound: 404,
+  VersionExists: 409,
   SessionExists: 400,
   BranchExists: 409,
   ProtectedBranch: 400,

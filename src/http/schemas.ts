@@ -16,13 +16,13 @@ const shortText = z.string().min(1).max(256);
 export const id = shortText.regex(/^(?!\.\.?$)[^\p{Cc}\p{Cs}]+$/u, "must be printable text");
 
 // Not `z.record`, which drops a key named `__proto__`.
-const object = z.custom<Record<string, unknown>>(isRecord, "must be an object");
+export const object = z.custom<Record<string, unknown>>(isRecord, "must be an object");
 const metadata = object.refine(
   (value) => Object.keys(value).length <= MAX_METADATA_KEYS,
   `may have ${MAX_METADATA_KEYS} keys at most`,
 );
 const count = z.int().min(0);
-const countInQuery = z
+export const countInQuery = z
   .string()
   .regex(/^\d+$/, "must be a whole number")
   .transform(Number)
@@ -38,7 +38,11 @@ export const pageInQuery = {
 
 export const pathIds = z.object({ token: z.string().optional() }).catchall(id);
 
-export const createSession = z.object({ sessionId: optional(id), metadata: optional(metadata) });
+export const createSession = z.object({
+  sessionId: optional(id),
+  userId: optional(id),
+  metadata: optional(metadata),
+});
 export const updateSession = z.object({ metadata });
 export const searchSessions = z.object({
   metadata: optional(metadata),

@@ -14,19 +14,20 @@ const HEADERS = {
 };
 
 export async function openEventStream(request: RouteRequest<StreamQuery>): Promise<void> {
-  const { engine, streams, address, query, incoming, outgoing } = request;
+  const { engine, streams, quotas, address, query, incoming, outgoing } = request;
   // EventSource repeats the URL when it reconnects, so its header is the newer cursor.
   const lastEventId = incoming.headers["last-event-id"];
   if (lastEventId) {
     query.after = validate(schemas.streamQuery, { after: lastEventId }, "Last-Event-ID").after;
   }
 
+  quotas.requireRoomForStream(address.principal);
   const stream = new LiveStream(streams, sseTransport(outgoing), address, query);
   const unsubscribe = await engine.conversations.subscribe(address, stream, query);
   if (incoming.socket.destroyed) return unsubscribe();
-  streams.open.add(stream);
+  streams.add(stream);
   outgoing.once("close", () => {
-    streams.open.delete(stream);
+    streams.remove(stream);
     unsubscribe();
   });
 }

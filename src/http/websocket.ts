@@ -7,9 +7,10 @@ import type { StreamQuery } from "../protocol/frames.js";
 import type { RespondResult } from "../protocol/inputs.js";
 import { isRecord } from "../protocol/json.js";
 import type { Problem } from "../protocol/resources.js";
+import { requireAccess } from "./access/policy.js";
 import { MAX_BODY_BYTES, parseJson, validate } from "./body.js";
 import { type Answer, commandFor, respond } from "./commands.js";
-import type { HttpServices } from "./http-server.js";
+import type { HttpServices } from "./services.js";
 import { LiveStream, type Transport } from "./live-stream.js";
 import { HttpError, toProblem } from "./problem.js";
 import * as schemas from "./schemas.js";
@@ -31,13 +32,16 @@ export class WebSockets {
   constructor(private readonly services: HttpServices) {}
 
   async upgrade(request: IncomingMessage, socket: Duplex, head: Buffer): Promise<void> {
-    const { access, engine, report } = this.services;
+    const { access, engine, quotas, report } = this.services;
     socket.on("error", () => socket.destroy());
     try {
       access.checkOrigin(request);
       const url = new URL(request.url!, "http://server");
       const address = { ...idsOf(url), principal: await access.authenticate(request) };
       const query = validate(schemas.streamQuery, Object.fromEntries(url.searchParams), "query");
+      requireAccess("owner", address.principal);
+      quotas.countRequest(address.principal);
+      quotas.requireRoomForStream(address.principal);
       await engine.conversations.prepare(address, query);
       this.#server.handleUpgrade(request, socket, head, (webSocket) => {
         new Connection(this.services, webSocket, socket, address, query);
@@ -68,14 +72,14 @@ class Connection implements Transport {
     const stream = (this.#stream = new LiveStream(streams, this, address, query));
     const subscribed = engine.conversations.subscribe(address, stream, query);
     subscribed.catch(() => this.end());
-    streams.open.add(stream);
+    streams.add(stream);
 
     webSocket.on("message", (data) => void this.#receive(data as Buffer));
     webSocket.on("pong", () => (this.#missedPings = 0));
     // `ws` closes the socket itself, with a code that names the fault.
     webSocket.on("error", () => {});
     webSocket.on("close", () => {
-      streams.open.delete(stream);
+      streams.remove(stream);
       subscribed.then(
         (unsubscribe) => unsubscribe(),
         () => {},
@@ -114,13 +118,16 @@ class Connection implements Transport {
   }
 
   async #receive(data: Buffer): Promise<void> {
-    const { engine, report } = this.services;
+    const { engine, quotas, report } = this.services;
+    // A client can go on sending until it answers the close.
+    if (this.#stream.isEnded) return;
     if (++this.#unanswered === MAX_UNANSWERED) this.webSocket.pause();
     let sent: Record<string, unknown> = {};
     let answer: Answer;
     try {
       const parsed = parseJson(data);
       if (isRecord(parsed)) sent = parsed;
+      quotas.countRequest(this.address.principal);
       answer = await commandFor(sent.type)(engine.conversations, this.address, parsed);
     } catch (error) {
       const problem = toProblem(error, report);

@@ -1,5 +1,6 @@
 /** The bodies of the HTTP resources. */
 import type { JsonObject } from "./json.js";
+import type { SettingManifest } from "./manifest.js";
 
 export type Metadata = Record<string, unknown>;
 
@@ -14,6 +15,8 @@ export interface Session {
 export interface CreateSessionRequest {
   sessionId?: string;
   metadata?: Metadata;
+  /** For an operator: the user who is to own it. */
+  userId?: string;
 }
 
 export interface UpdateSessionRequest {
@@ -122,6 +125,10 @@ export interface ConfigView {
   effective: JsonObject;
   /** The names of the secrets that are set at this level. */
   secrets: string[];
+  /** The settings that the agent declares. */
+  settings: SettingManifest[];
+  /** Why turns fail with this config, if they do. */
+  problem?: string;
 }
 
 /** Both bounds are exclusive. With `before`, `limit` keeps the last events; else the first. */
@@ -157,6 +164,37 @@ export interface AgentSummary {
   createdAt: string;
   updatedAt: string;
   metadata?: Metadata;
+}
+
+export interface AgentVersion {
+  version: string;
+  deployedAt: string;
+  current: boolean;
+  sizeBytes: number;
+}
+
+export interface LogRecord {
+  /** Rises with each line. Pass the last one as `after`. */
+  id: number;
+  time: string;
+  level: "debug" | "info" | "warn" | "error";
+  text: string;
+  agentId?: string;
+  sessionId?: string;
+  branchId?: string;
+}
+
+export interface OperatorKey {
+  id: string;
+  name: string;
+  /** A `deploy` key may only deploy, list versions and roll back. */
+  scope: "full" | "deploy";
+  createdAt: string;
+}
+
+export interface IssuedToken {
+  token: string;
+  expiresAt: string;
 }
 
 /** A question for staff. `GET /requests` lists the open ones. */

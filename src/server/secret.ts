@@ -1,6 +1,8 @@
 import { randomBytes } from "node:crypto";
 import { existsSync, readFileSync, renameSync, writeFileSync } from "node:fs";
 import path from "node:path";
+import type { Keys } from "../http/access/keys.js";
+import type { LogLine } from "./index.js";
 
 const MIN_CHARS = 16;
 
@@ -18,4 +20,20 @@ export function loadSecret(dataFolder: string, given: string | undefined): strin
     renameSync(`${file}.new`, file);
   }
   return readFileSync(file, "utf8").trim();
+}
+
+/** The key goes into a file, and not the log, which may be kept anywhere. */
+export async function createFirstKey(
+  keys: Keys,
+  dataFolder: string,
+  log: (line: LogLine) => void,
+): Promise<void> {
+  const file = path.resolve(dataFolder, "admin.key");
+  await keys.create("admin", "full", (key) =>
+    writeFileSync(file, `${key}\n`, { mode: 0o600, flush: true }),
+  );
+  log({
+    level: "warn",
+    text: `An operator key has been made. It is in ${file}. Move it somewhere safe.`,
+  });
 }

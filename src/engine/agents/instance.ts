@@ -16,7 +16,8 @@ import { logOutput } from "../door/outputs.js";
 import { parseOutput } from "../door/schemas.js";
 import type { AgentState } from "../log/ledger.js";
 import type { ScopeJournal } from "../log/journal.js";
-import { type Deployment, agentData } from "./deployments.js";
+import type { Deployment } from "./deployments.js";
+import { agentData } from "./describe.js";
 import type { Death, Quarantine, Seat, Tenant } from "./executor-pool.js";
 
 /** Whoever has the instance in a handler: a turn, or a hook between turns. */

@@ -3,7 +3,7 @@
  * With no attempt it is parked, or is about to resume.
  */
 import { namesOfEvent } from "../../protocol/contract.js";
-import { type ErrorInfo, describeError } from "../../protocol/errors.js";
+import { type ErrorInfo } from "../../protocol/errors.js";
 import type { Spending } from "../../protocol/usage.js";
 import type { Deployment } from "../agents/deployments.js";
 import type { Death, Quarantine } from "../agents/executor-pool.js";
@@ -26,6 +26,8 @@ export const STOP_GRACE_MS = 250;
 /** The same, when the code has not yet heard the Stop, or must be replayed first. */
 const STOP_LIMIT_MS = 15_000;
 const MAX_SOLO_DEATHS = 3;
+
+export const AGENT_REMOVED: StopRequest = { reason: "The agent was deleted.", source: "System" };
 
 export class Turn {
   readonly record: OpenTurn;
@@ -85,8 +87,7 @@ export class Turn {
     const where = quarantine ?? (this.record.deaths > 0 ? Symbol("quarantine") : undefined);
     this.#replay(where).catch((error: unknown) => {
       if (!this.#isCurrent) return;
-      if ((error as Error).name === "BundleLoadError") this.finish(describeError(error));
-      else this.branch.log.failed(error);
+      this.branch.log.failed(error);
     });
   }
 
@@ -216,6 +217,10 @@ export class Turn {
     const { branch, journal, input } = this;
     const { log, services } = branch;
     const deployment = (this.#deployment ??= await services.deployments.byHash(this.record.bundle));
+    if (services.deployments.removed.has(input.agentId) && this.#isCurrent) {
+      if (!this.record.stop) log.append(["stop", AGENT_REMOVED]);
+      return this.finish();
+    }
     // A start counts only if it was made for this turn. An earlier one ended in a lost instance.
     const start = journal.start?.recorded;
     const cut =

@@ -5,7 +5,7 @@ export const agentRoutes = [
   route({
     method: "GET",
     path: "/agents",
-    access: "user",
+    access: "anyone",
     summary: "List the agents",
     handle: ({ engine }) => engine.agents(),
   }),

@@ -3,6 +3,8 @@ import { agentRoutes } from "./agents.js";
 import { branchRoutes } from "./branches.js";
 import { contentRoutes } from "./content.js";
 import { conversationRoutes } from "./conversations.js";
+import { credentialRoutes } from "./credentials.js";
+import { deployRoutes } from "./deploys.js";
 import { reviewRoutes } from "./reviews.js";
 import { type Route, route } from "./route.js";
 import { sessionRoutes } from "./sessions.js";
@@ -17,6 +19,8 @@ export const ROUTES: Route[] = [
     handle: () => ({ status: "ok" }),
   }),
   ...agentRoutes,
+  ...deployRoutes,
+  ...credentialRoutes,
   ...sessionRoutes,
   ...branchRoutes,
   ...contentRoutes,

@@ -2,20 +2,20 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
 import type { z } from "zod";
 import type { Address } from "../../engine/conversations.js";
-import type { Engine } from "../../engine/engine.js";
-import type { LiveStreams } from "../live-streams.js";
+import type { HttpServices } from "../services.js";
 
-/** `owner` is the user of the session in the path, or an operator. */
-export type Access = "public" | "user" | "owner" | "operator";
+/**
+ * `anyone` has any valid credentials, and a `user` any but a deploy key. An `owner` is the user of
+ * the session in the path. A `deployer` has a key of either scope. A full key passes everywhere.
+ */
+export type Access = "public" | "anyone" | "user" | "owner" | "deployer" | "operator";
 
 export const SESSION = "/sessions/:sessionId";
 export const BRANCH = `${SESSION}/branches/:branchId`;
 export const AGENT = "/agents/:agentId";
 export const CONVERSATION = `${AGENT}${BRANCH}`;
 
-export interface RouteRequest<Query = unknown, Body = unknown> {
-  engine: Engine;
-  streams: LiveStreams;
+export interface RouteRequest<Query = unknown, Body = unknown> extends HttpServices {
   /** The caller and the ids in the path. One that the path lacks is empty. */
   address: Address;
   /** The path's `:id` or `:token`. */

@@ -1,14 +1,8 @@
-/** Who may make a request. */
-import type { IncomingHttpHeaders, IncomingMessage } from "node:http";
-import type { Principal } from "../engine/principal.js";
-import { HttpError } from "./problem.js";
-
-export interface AccessPolicy {
-  /** Throws if the request comes from, or is addressed to, somewhere it must not. */
-  checkOrigin(request: IncomingMessage): void;
-  /** Throws if its credentials are missing or wrong. */
-  authenticate(request: IncomingMessage): Promise<Principal>;
-}
+/** Access under `dormer dev`. */
+import type { IncomingHttpHeaders } from "node:http";
+import type { Principal } from "../../engine/principal.js";
+import { HttpError } from "../problem.js";
+import type { AccessPolicy } from "./policy.js";
 
 const LOOPBACK = /^(localhost|[\w-]+\.localhost|127(\.\d{1,3}){3}|\[::1\])(:\d+)?$/i;
 
@@ -30,6 +24,7 @@ export const developmentAccess: AccessPolicy = {
       const message = `The dev server takes requests only from pages on localhost, not "${page}".`;
       throw new HttpError(403, "OriginNotAllowed", message);
     }
+    return true;
   },
   authenticate: async () => DEVELOPER,
 };
