@@ -66,12 +66,24 @@ async function bigstateSession(chat, run) {
   return { turn, close: async () => conversation.close() };
 }
 
+async function sqlSession(chat, run, client) {
+  let rows;
+  client.on("rows", ({ payload }) => (rows = payload));
+  await chat.subscribeLive();
+  async function turn(input) {
+    await run(() => chat.submitText(input));
+    return rows;
+  }
+  return { turn, close: () => chat.disconnectLive() };
+}
+
 /** Each kind is also the id of an agent, and the name of its folder. */
 const sessions = {
   counter: counterSession,
   stream: streamSession,
   paced: streamSession,
   bigstate: bigstateSession,
+  sql: sqlSession,
 };
 
 export default {
@@ -81,6 +93,7 @@ export default {
     stream: "resumable; one delta per commit",
     paced: "resumable; one delta per commit",
     bigstate: "built-in sync by patches",
+    sql: "",
   },
   async start({ dataDir, workDir, log }) {
     const { AgentClient } = await import("../../dist/node-client/index.js");
@@ -99,7 +112,7 @@ export default {
       connect(sessionId, kind) {
         const client = new AgentClient({ baseUrl, transport: "websocket" });
         const chat = client.chat.session({ agentId: kind, sessionId });
-        return sessions[kind](chat, turnRunner(client));
+        return sessions[kind](chat, turnRunner(client), client);
       },
     };
   },

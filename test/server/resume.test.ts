@@ -173,7 +173,7 @@ it("ends a turn that was stopped just before the kill as cancelled", async () =>
   expect(requested()).toEqual([]);
 });
 
-it("finishes an open turn of an agent that the restart left out, and names it to its queue", async () => {
+it("finishes an open turn of an agent that the restart left out, and keeps its queue for it", async () => {
   const { server, chat, service } = await startKillable(onMessage(`await fetch(url + "/hold");`));
   const [open, queued] = [await chat.send("one"), await chat.send("two")];
   await service.received("/hold");
@@ -182,8 +182,9 @@ it("finishes an open turn of an agent that the restart left out, and names it to
   await server.start(agentFolder(onMessage(""), { id: "other" }));
   const other = conversation(server, { agentId: "other" });
   await other.completed(open);
-  expect((await other.ended(queued)).outcome).toMatch(/"agent" is no longer/);
-  await other.turn();
+  await server.kill();
+  await server.start(agentFolder(onMessage("")));
+  await chat.completed(queued);
 });
 
 it("does not repeat the writes of an onInit that the kill cut short", async () => {
