@@ -5,6 +5,7 @@ import path from "node:path";
 import type { BuildOptions } from "esbuild";
 import type { AgentBundle } from "../protocol/manifest.js";
 import { compile } from "./compile.js";
+import { preludeOptions } from "./prelude.js";
 import { readProject } from "./project.js";
 import { shownPath } from "./shown-path.js";
 import { OWN_SOURCE } from "./stack.js";
@@ -32,6 +33,7 @@ export async function buildAgent(givenFolder: string): Promise<BuiltAgent> {
     // Older than decorators, so that both flavours are compiled away.
     target: "es2023",
     minifyWhitespace: true,
+    ...(await preludeOptions()),
   };
   const { code, sourceMap, inputs } = await compile(folder, options, (message) =>
     message.location?.file === OWN_SOURCE

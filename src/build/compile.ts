@@ -4,6 +4,7 @@ import { type BuildFailure, type BuildOptions, type Message, build } from "esbui
 import { BUNDLE_FILENAME } from "../protocol/manifest.js";
 import { toBuildError } from "./build-error.js";
 import { isOwnFile, ownPackage } from "./own-package.js";
+import { PRELUDE_NAMESPACE } from "./prelude.js";
 import { OWN_SOURCE, renameSources } from "./stack.js";
 
 export interface Compiled {
@@ -29,7 +30,7 @@ export async function compile(
     sourcemap: "external",
     sourcesContent: false,
     logLevel: "silent",
-    plugins: [ownPackage],
+    plugins: [...(options.plugins ?? []), ownPackage],
   }).catch((error: Partial<BuildFailure> & Error) => {
     throw error.errors ? toBuildError(folder, error.errors.map(reword)) : error;
   });
@@ -37,7 +38,12 @@ export async function compile(
   const output = (name: string): string =>
     outputFiles.find((file) => path.basename(file.path) === name)!.text;
   const inputs = Object.keys(metafile.inputs)
-    .filter((input) => input !== OWN_SOURCE && !input.split("/").includes("node_modules"))
+    .filter(
+      (input) =>
+        input !== OWN_SOURCE &&
+        !input.startsWith(PRELUDE_NAMESPACE) &&
+        !input.split("/").includes("node_modules"),
+    )
     .map((input) => path.resolve(folder, input))
     .filter((input) => !isOwnFile(input));
   return {
@@ -51,6 +57,8 @@ export async function compile(
 function markOwnSources(sourceMap: string, folder: string): string {
   return renameSources(sourceMap, (url) => {
     const source = decodeURIComponent(url);
-    return isOwnFile(path.resolve(folder, source)) ? OWN_SOURCE : source;
+    return source.startsWith(PRELUDE_NAMESPACE) || isOwnFile(path.resolve(folder, source))
+      ? OWN_SOURCE
+      : source;
   });
 }

@@ -5,7 +5,7 @@
 import { compileFunction, runInNewContext } from "node:vm";
 import type { HandlerTable } from "../protocol/contract.js";
 import { isRecord } from "../protocol/json.js";
-import { BUNDLE_FILENAME } from "../protocol/manifest.js";
+import { BUNDLE_FILENAME, PRELUDE_END } from "../protocol/manifest.js";
 import { INSTANCE_GLOBALS, createGlobals } from "./globals.js";
 import type { Instance } from "./instance.js";
 
@@ -46,23 +46,41 @@ for (const name of shown) {
   });
 }
 
+type Scope = Record<string, unknown>;
+
 export function compileBundle(code: string): (instance: Instance) => HandlerTable {
-  const options = { filename: BUNDLE_FILENAME, lineOffset: -1 };
+  const end = code.indexOf(`\n${PRELUDE_END}\n`);
+  const prelude = code.slice(0, Math.max(0, end));
+  const run = compile(code.slice(prelude.length), BUNDLE_FILENAME, prelude.split("\n").length - 1);
+
+  const common = scopeOver(sharedGlobals, { Date, Math });
+  compile(prelude, "prelude", 0)(common);
+  return (instance) => {
+    const scope = scopeOver(common, createGlobals(instance));
+    run(scope);
+    if (!isRecord(scope.__handlers)) {
+      throw new Error("The bundle did not set globalThis.__handlers to an object of functions.");
+    }
+    return scope.__handlers as HandlerTable;
+  };
+}
+
+function scopeOver(parent: object, own: object): Scope {
+  const scope = Object.assign(Object.create(parent) as Scope, own);
+  scope.globalThis = scope.self = scope;
+  return scope;
+}
+
+function compile(code: string, filename: string, linesBefore: number): (scope: Scope) => void {
+  const options = { filename, lineOffset: linesBefore - 1 };
   // Checked alone first, so that its braces cannot close the wrapper's.
   compileFunction(`"use strict";\n${code}`, [], options);
   // The inner block lets a bundle declare names that are also parameters.
   const body = `function (${BOUND.join(", ")}) { "use strict"; {\n${code}\n} }`;
   const wrapper = `with (arguments[0]) with (arguments[1]) return ${body}`;
   const bind = compileFunction(wrapper, [], options) as (...scopes: object[]) => () => void;
-  return (instance) => {
-    const own = createGlobals(instance);
-    const scope = Object.assign(Object.create(sharedGlobals) as Record<string, unknown>, own);
-    scope.globalThis = scope.self = scope;
+  return (scope) => {
     const values = BOUND.map((name) => scope[name]);
     Reflect.apply(bind(hidden, scope), scope, values);
-    if (!isRecord(scope.__handlers)) {
-      throw new Error("The bundle did not set globalThis.__handlers to an object of functions.");
-    }
-    return scope.__handlers as HandlerTable;
   };
 }

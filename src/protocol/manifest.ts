@@ -110,3 +110,9 @@ export interface AgentBundle {
 }
 
 export const BUNDLE_FILENAME = "agent.bundle.js";
+
+/**
+ * A line that a bundle may have. What comes before it may be evaluated once for all instances, with
+ * no clock, timers or I/O. What it puts on `globalThis` is then seen by each.
+ */
+export const PRELUDE_END = "//# end of prelude";

@@ -6,7 +6,7 @@ import { fileURLToPath } from "node:url";
 const PACKAGE = realpathSync(fileURLToPath(new URL("../..", import.meta.url)));
 
 /** Node's stacks, code and young generation, on top of the heap and its buffers. */
-const BASE_MEMORY_MB = 512;
+const BASE_MEMORY_MB = 768;
 
 export function packagePath(relativePath: string): string {
   return path.join(PACKAGE, relativePath);
