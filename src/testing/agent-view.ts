@@ -12,6 +12,7 @@ import type { SqlParameters, SqlValue } from "../sdk/cubby.js";
 import type { SentRequest } from "./fetch-stand-in.js";
 import type { Harness, Tab } from "./harness.js";
 import type { LifecycleEvent } from "./lifecycle-recorder.js";
+import type { ModelCall } from "./models/script.js";
 import { type PublishedEvent, type TurnResult, publishedIn, turnResult } from "./turn-result.js";
 
 export class AgentView<State> {
@@ -74,6 +75,11 @@ export class AgentView<State> {
   /** The requests that reached the `fetch` stand-in, from any conversation of the test. */
   get fetches(): SentRequest[] {
     return [...this.harness.fetches];
+  }
+
+  /** The calls to scripted models, from any conversation. One that a crash repeats is listed once. */
+  get modelCalls(): ModelCall[] {
+    return [...this.harness.models.calls];
   }
 
   /** Console output, and failures with their stack traces, from any conversation of the test. */

@@ -13,6 +13,7 @@ import type { JsonObject } from "../protocol/json.js";
 import { type SentRequest, standInFetch } from "./fetch-stand-in.js";
 import { LifecycleRecorder } from "./lifecycle-recorder.js";
 import type { LocalAgent } from "./local-executor.js";
+import { ScriptedModels } from "./models/scripted-models.js";
 import type { SessionOptions, TestAgentOptions } from "./options.js";
 import { type ToolRequest, Viewer } from "./viewer.js";
 import { type CommitFate, World } from "./world.js";
@@ -36,6 +37,7 @@ export class Harness {
   readonly fetches: SentRequest[] = [];
   readonly logs: { level: LogLevel; text: string }[] = [];
   readonly toolCalls: ToolRequest[] = [];
+  readonly models: ScriptedModels;
   world!: World;
 
   readonly #tools = new ClientToolRegistry();
@@ -45,6 +47,7 @@ export class Harness {
     readonly agents: LocalAgent[],
     private readonly options: TestAgentOptions,
   ) {
+    this.models = new ScriptedModels(agents, options.models ?? {}, () => this.world);
     for (const [name, handler] of Object.entries(options.tools ?? {})) {
       this.#tools.register(name, handler);
     }
@@ -62,12 +65,14 @@ export class Harness {
       now: Number(options.now ?? DEFAULT_START),
       seed: String(options.seed ?? ""),
       fetch: standInFetch(options.fetch, harness.fetches, () => harness.world),
+      providers: harness.models,
       report: ({ level, text, bundle }) => {
         harness.logs.push({ level, text: bundle?.sourceMap ? mapStack(text, bundle) : text });
       },
       wiretap: (message) => harness.recorder.see(message),
       fateOf,
       onStart: async () => {
+        harness.models.onServerStart();
         for (const tab of harness.tabs) await harness.#connect(tab);
       },
     }));
@@ -142,14 +147,17 @@ export class Harness {
     await world.settle();
     while (tabs.some(isRunning) && world.time.now < giveUpAt) {
       const wait = world.time.nextTime(world.agentClock) - world.time.now;
-      if (wait >= skipWaitsUnderMs) break;
-      await world.advance(wait);
+      const untilRetry = this.models.retryAt - world.time.now;
+      if (wait < skipWaitsUnderMs) await world.advance(wait);
+      else if (untilRetry > 0 && untilRetry < Infinity) await world.advance(untilRetry);
+      else break;
     }
     for (const tab of tabs) {
       const { sessionId, branchId } = tab.address;
       const branch = await this.#withRetries(({ branches }) => branches.load(sessionId, branchId));
       tab.ledger = branch?.log.ledger;
     }
+    this.models.throwIfFaulted();
   }
 
   async #withRetries<Result>(action: (engine: Engine) => Promise<Result>): Promise<Result> {

@@ -9,6 +9,8 @@ import { TestAgent } from "./test-agent.js";
 export { CrashProofError } from "./crash-proof.js";
 export type { FetchStandIn, SentRequest } from "./fetch-stand-in.js";
 export type { LifecycleEvent } from "./lifecycle-recorder.js";
+export { ModelScriptError } from "./models/script.js";
+export type { ModelCall, ModelScript, ScriptedReply } from "./models/script.js";
 export type { PublishedEvent, TurnResult } from "./turn-result.js";
 export type { CrashReport, Scenario, TestAgent, TestAgentOptions };
 

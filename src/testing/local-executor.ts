@@ -1,4 +1,5 @@
 /** The real `Executor`, in this process. Messages still pass as JSON, a pass of the event loop later. */
+import { AsyncLocalStorage } from "node:async_hooks";
 import { setImmediate } from "node:timers";
 import { Executor } from "../executor/executor.js";
 import type { Instance } from "../executor/instance.js";
@@ -21,6 +22,9 @@ export interface LocalAgent {
 
 /** Sees every message, in either direction. */
 export type Wiretap = (message: ToExecutor | FromExecutor) => void;
+
+/** The key of the call that the engine is performing. It is the same when a crash repeats the call. */
+export const callInHand = new AsyncLocalStorage<string>();
 
 export class LocalExecutor implements ExecutorLink {
   isStopped = false;
@@ -74,7 +78,8 @@ export class LocalExecutor implements ExecutorLink {
       if (this.isStopped) return;
       const message = JSON.parse(json) as FromExecutor;
       this.wiretap(message);
-      this.listener.onMessage(message);
+      if (message[0] === "call") callInHand.run(message[2], () => this.listener.onMessage(message));
+      else this.listener.onMessage(message);
     }
   }
 }

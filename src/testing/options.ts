@@ -2,6 +2,7 @@ import type { ClientToolHandler } from "../client/tools/registry.js";
 import type { AgentDefinition } from "../runtime/index.js";
 import type { AgentConfig } from "../sdk/config.js";
 import type { FetchStandIn } from "./fetch-stand-in.js";
+import type { ModelScript } from "./models/script.js";
 
 export interface SessionOptions {
   id?: string;
@@ -23,6 +24,8 @@ export interface TestAgentOptions {
   session?: SessionOptions;
   /** Answers the agent's requests. Without it, they fail as if nothing were listening. */
   fetch?: FetchStandIn;
+  /** What each model replies, by alias. The config need not declare them. */
+  models?: Record<string, ModelScript>;
   /** Stand-ins for the tools of the user's client, by name. */
   tools?: Record<string, ClientToolHandler>;
   /** Where the fake clock starts. By default at the start of 2030, UTC. */

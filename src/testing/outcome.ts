@@ -15,6 +15,9 @@ export async function outcomeOf(harness: Harness): Promise<Record<string, unknow
     messages: views.map((view) =>
       view.messages.map(({ role, text, status }) => ({ role, text, status })),
     ),
+    "tool calls and results": views.map((view) =>
+      view.messages.flatMap(({ contents }) => contents.filter((part) => "callId" in part)),
+    ),
     state: views.map((view) => view.state),
     "published events": views.map((view) => view.published),
     cubbies: tables,

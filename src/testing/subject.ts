@@ -4,6 +4,7 @@ import { toManifest } from "../build/manifest.js";
 import { compileBundle } from "../executor/bundle.js";
 import { type AgentDefinition, createHandlers } from "../runtime/index.js";
 import type { LocalAgent } from "./local-executor.js";
+import { declareModels } from "./models/scripted-models.js";
 import type { TestAgentOptions } from "./options.js";
 
 export type Subject = AgentDefinition | string | URL;
@@ -40,6 +41,7 @@ export async function prepareAgents(
       : prepareSubject(other.agent, other),
   );
   const agents = await Promise.all([prepareSubject(subject, options), ...others]);
+  declareModels(agents, Object.keys(options.models ?? {}));
   if (new Set(agents.map(({ bundle }) => bundle.manifest.id)).size === agents.length) return agents;
   throw new TypeError("testAgent: two agents have the same id. Give each its own in its config.");
 }

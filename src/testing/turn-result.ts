@@ -12,7 +12,7 @@ export interface PublishedEvent {
 export interface TurnResult {
   runId: string;
   status: "completed" | "failed" | "cancelled" | "waiting" | "queued";
-  /** The agent's messages in this turn, joined by line feeds. */
+  /** What the agent said in this turn, joined by line feeds. Tool calls and results are left out. */
   text: string;
   messages: ConversationMessage[];
   published: PublishedEvent[];
@@ -42,7 +42,7 @@ export function turnResult({ events, conversation }: Viewer, askedId: string): T
   const result: TurnResult = {
     runId,
     status: start === -1 ? "queued" : "waiting",
-    text: messages.map(({ text }) => text).join("\n"),
+    text: messages.flatMap(({ role, text }) => (role !== "user" && text) || []).join("\n"),
     messages,
     published: publishedIn(own),
     requests: start !== -1 && end === -1 ? conversation.requests : [],

@@ -4,7 +4,7 @@ import { tmpdir } from "node:os";
 import path from "node:path";
 import { setImmediate as nextPass, setTimeout as sleep } from "node:timers/promises";
 import type { Fetch } from "../effects/fetch.js";
-import { createProviders } from "../effects/models/providers.js";
+import { type ModelProviders, createProviders } from "../effects/models/providers.js";
 import { Engine } from "../engine/engine.js";
 import type { LogEntry } from "../engine/services.js";
 import type { Clock } from "../protocol/clock.js";
@@ -30,6 +30,7 @@ export interface WorldOptions {
   now: number;
   seed: string;
   fetch: Fetch;
+  providers?: ModelProviders;
   report: (entry: LogEntry) => void;
   wiretap?: Wiretap;
   fateOf?: (appends: Append[]) => CommitFate;
@@ -75,7 +76,7 @@ export class World {
       clock: this.#engineClock,
       sqlHosts: this.#sqlHosts(),
       secret: "a secret for tests",
-      providers: createProviders(() => ({})),
+      providers: this.options.providers ?? createProviders(() => ({})),
       fetch,
       report,
       newSeed: (about) => `${seed} ${about}`,

@@ -1,9 +1,10 @@
 /** Shows a conversation. What the agent sends goes to standard output, and all else to standard error. */
-import type { AgentEvent, ConversationMessage, Role } from "../../node-client/index.js";
+import type { AgentEvent, ConversationMessage, EventOf, Role } from "../../node-client/index.js";
 import { type Style, printLine, styled } from "../terminal.js";
 
 export const USER_LABEL = "you> ";
 const HISTORY_MESSAGES = 20;
+const MAX_TOOL_CHARS = 200;
 
 const { stdout, stderr } = process;
 
@@ -19,6 +20,7 @@ export class Screen {
   #current: string | undefined;
   #isMidLine = false;
   #typed: string | undefined;
+  #isMidThought = false;
 
   constructor(
     private readonly agentId: string,
@@ -27,7 +29,8 @@ export class Screen {
 
   showHistory(messages: readonly ConversationMessage[]): void {
     if (this.json) return;
-    for (const { id, role, text, status } of messages.slice(-HISTORY_MESSAGES)) {
+    const spoken = messages.filter(({ text, status }) => text !== "" || status === "streaming");
+    for (const { id, role, text, status } of spoken.slice(-HISTORY_MESSAGES)) {
       if (status === "streaming") {
         this.#open.set(id, { role, wasStreamed: true });
         this.#write(id, text);
@@ -53,9 +56,18 @@ export class Screen {
         return;
       case "TEXT_DELTA":
         return this.#showDelta(event.messageId, event.text);
+      case "REASONING_DELTA":
+        return this.#showThought(event.text);
+      case "REASONING_MESSAGE_END":
+        return this.#endThought();
       case "CONTENT_ADDED":
-        if (event.content.$type === "text") this.#showWhole(event.messageId, event.content.text);
-        return;
+        return this.#showPart(event);
+      case "TOOL_CALL_RESULT":
+        return this.#showResult(event);
+      case "MODEL_CALL_RETRY":
+        // What was printed cannot be taken back, so the new text gets a line of its own.
+        this.endLine();
+        return this.note("The model was cut off, and starts this message again.");
       case "MESSAGE_COMPLETED":
         this.#open.delete(event.messageId);
         if (this.#current === event.messageId) this.endLine();
@@ -87,6 +99,7 @@ export class Screen {
   }
 
   endLine(): void {
+    this.#endThought();
     if (this.#isMidLine) stdout.write("\n");
     this.#isMidLine = false;
     this.#current = undefined;
@@ -95,7 +108,32 @@ export class Screen {
   /** A reply that goes to a file or a pipe is not broken by what goes elsewhere. */
   #aside(text: string, style: Style): void {
     if (stdout.isTTY) this.endLine();
+    this.#endThought();
     printLine(stderr, text, style);
+  }
+
+  #showThought(text: string): void {
+    if (!this.#isMidThought && stdout.isTTY) this.endLine();
+    stderr.write(styled(stderr, this.#isMidThought ? text : `(thinking) ${text}`, "dim"));
+    this.#isMidThought = true;
+  }
+
+  #endThought(): void {
+    if (this.#isMidThought) stderr.write("\n");
+    this.#isMidThought = false;
+  }
+
+  #showPart({ messageId, content }: EventOf<"CONTENT_ADDED">): void {
+    if (content.$type === "text") this.#showWhole(messageId, content.text);
+    if (content.$type === "functionCall") {
+      this.note(`→ ${content.name}(${inBrief(content.arguments ?? {})})`);
+    }
+  }
+
+  #showResult({ name, result }: EventOf<"TOOL_CALL_RESULT">): void {
+    const { text, json, content, resultType } = result;
+    const failure = resultType && !content ? ` (${resultType})` : "";
+    this.note(`← ${name}${failure}: ${inBrief(text ?? content ?? json ?? null)}`);
   }
 
   #showDelta(messageId: string, text: string): void {
@@ -128,4 +166,9 @@ export class Screen {
     if (role === "user") return styled(stream, USER_LABEL, "bold");
     return styled(stream, `${role === "assistant" ? this.agentId : role}> `, "cyan");
   }
+}
+
+function inBrief(value: unknown): string {
+  const json = JSON.stringify(value);
+  return json.length > MAX_TOOL_CHARS ? `${json.slice(0, MAX_TOOL_CHARS)}…` : json;
 }

@@ -20,7 +20,7 @@ export class DevAgent {
   /** The error on show, so that a retry does not repeat it. */
   #problem: string | undefined;
 
-  constructor(private readonly folder: string) {}
+  constructor(readonly folder: string) {}
 
   get id(): string | undefined {
     return this.bundle?.manifest.id;

@@ -5,6 +5,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { AgentLoadError } from "../../build/build-error.js";
 import { requireAgentFolder } from "../../build/project.js";
 import { type DormerServer, startServer } from "../../server/index.js";
+import { environmentWithFiles } from "../env-file.js";
 import { commandLine } from "../installation.js";
 import { exitCodeFor, onSignals } from "../signals.js";
 import { DevAgent } from "./dev-agent.js";
@@ -57,7 +58,8 @@ async function start(agents: DevAgent[], options: DevOptions): Promise<DormerSer
   await createDataFolder(options.data);
   try {
     const bundles = agents.flatMap((agent) => agent.bundle ?? []);
-    return await startServer({ ...options, agents: bundles, onLog: printLog });
+    const env = environmentWithFiles([".", ...agents.map(({ folder }) => folder)]);
+    return await startServer({ ...options, agents: bundles, env, onLog: printLog });
   } catch (error) {
     if (!(error instanceof AgentLoadError)) throw error;
     agents.find(({ id }) => id === error.agentId)!.withdraw(error);

@@ -1,0 +1,21 @@
+/** `.env` files, which give the server its model providers' keys. Agents' code never sees them. */
+import { readFileSync, statSync } from "node:fs";
+import path from "node:path";
+import { parseEnv } from "node:util";
+
+type Variables = Record<string, string | undefined>;
+
+/**
+ * For `startServer`'s `env`. Real variables win, and then the earlier folder. The files are read at
+ * each call, so a key can be added without a restart.
+ */
+export function environmentWithFiles(folders: string[]): () => Variables {
+  const files = [...new Set(folders.map((folder) => path.resolve(folder, ".env")))].reverse();
+  return () => Object.assign({}, ...files.map(readVariables), process.env) as Variables;
+}
+
+function readVariables(file: string): Variables {
+  // Python's tools often make a folder of this name.
+  if (!statSync(file, { throwIfNoEntry: false })?.isFile()) return {};
+  return parseEnv(new TextDecoder().decode(readFileSync(file))) as Variables;
+}
