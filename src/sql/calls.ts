@@ -5,7 +5,10 @@ import { SqlError, at } from "./errors.js";
 import { parseScript } from "./parse.js";
 
 /** Migrations written for other tools open their own transaction. They already have one here. */
-const IGNORED_IN_MIGRATIONS = new Set(["BEGIN", "COMMIT", "END"]);
+const IGNORED_IN_MIGRATIONS = [
+  /^(BEGIN|COMMIT|END)(\s+(DEFERRED|IMMEDIATE|EXCLUSIVE))?(\s+TRANSACTION)?$/i,
+  /^PRAGMA\s+(main\.)?foreign_keys\s*([=(]\s*['"]?\w+['"]?\s*\)?)?$/i,
+];
 
 function mapBatch<Item, Result>(
   items: Item[],
@@ -54,7 +57,7 @@ export function applyMigrations(connection: Connection, migrations: Migration[])
 
 function runScript(connection: Connection, script: string): void {
   for (const statement of parseScript(script)) {
-    if (IGNORED_IN_MIGRATIONS.has(statement.verb) || statement.pragma === "foreign_keys") continue;
+    if (IGNORED_IN_MIGRATIONS.some((pattern) => pattern.test(statement.sql))) continue;
     connection.execute(statement);
   }
 }

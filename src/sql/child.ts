@@ -1,5 +1,5 @@
 /** One life of a SQL host process: passes it requests, and says whose fault it was if it dies. */
-import { type ChildProcessByStdio, spawn } from "node:child_process";
+import { type ChildProcessByStdio, type StdioOptions, spawn } from "node:child_process";
 import { closeSync } from "node:fs";
 import type { Readable, Writable } from "node:stream";
 import type { SqlReply, SqlRequest } from "../protocol/sql.js";
@@ -32,9 +32,26 @@ export interface Ending {
   failedToStart?: string;
 }
 
+type HostProcess = ChildProcessByStdio<Writable, Readable, null>;
+
+function launch(options: SqlHostOptions, marker: number): HostProcess {
+  const main = [packagePath("dist/sql/main.js"), JSON.stringify(options), String(process.pid)];
+  const [program, ...args] = boundedNodeCommand(MEMORY_MB, main);
+  try {
+    // In a group of its own, so that Ctrl-C reaches only the server, which then ends it in order.
+    const stdio: StdioOptions = ["pipe", "pipe", "inherit", marker];
+    const child = spawn(program!, args, { env: {}, detached: true, stdio }).on("error", () => {});
+    if (child.pid !== undefined) return child as HostProcess;
+    throw new Error("The server could not start a process to run SQL. Check its resource limits.");
+  } catch (error) {
+    closeSync(marker);
+    throw error;
+  }
+}
+
 export class HostChild {
   readonly ended: Promise<Ending>;
-  readonly #process: ChildProcessByStdio<Writable, Readable, null>;
+  readonly #process: HostProcess;
   readonly #marker: number;
   readonly #queryTimeoutMs: number;
   /** By number, which is also the order of the replies. */
@@ -48,17 +65,9 @@ export class HostChild {
   constructor(options: SqlHostOptions) {
     this.#queryTimeoutMs = options.limits.queryTimeoutMs;
     this.#marker = createMarker(options.cacheFolder);
-    const main = [packagePath("dist/sql/main.js"), JSON.stringify(options), String(process.pid)];
-    const [program, ...args] = boundedNodeCommand(MEMORY_MB, main);
-    // In a group of its own, so that Ctrl-C reaches only the server, which then ends it in order.
-    const child = (this.#process = spawn(program!, args, {
-      env: {},
-      detached: true,
-      stdio: ["pipe", "pipe", "inherit", this.#marker],
-    }) as ChildProcessByStdio<Writable, Readable, null>);
+    const child = (this.#process = launch(options, this.#marker));
 
-    // A failed start and a broken pipe are both followed by `close`.
-    child.on("error", () => {});
+    // A broken pipe is followed by `close`.
     child.stdin.on("error", () => {});
     child.stdout.on("error", () => {});
     readLines(child.stdout, (line) => this.#read(line));

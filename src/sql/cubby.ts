@@ -57,7 +57,8 @@ export class Cubby {
       }
     } catch (error) {
       if (!(error instanceof SqlError)) throw error;
-      if (error instanceof FullError) this.#foldWal("TRUNCATE");
+      // A commit that met a full disk can look complete in the WAL, though SQLite gave it up.
+      if (error instanceof FullError && this.#wal.readCommit()) throw error;
       reply = failure(error.message);
     }
     if (!mayWrite) return reply;

@@ -11,7 +11,7 @@ export class RemovedError extends CacheError {
   override message = "The server's cubby cache was removed while it was being opened. Try again.";
 }
 
-/** A write may have been cut off part of the way through the write-ahead log. */
+/** The cubby is at its size limit, or the disk is full. SQLite does not say which. */
 export class FullError extends SqlError {}
 
 export type Done = Extract<SqlReply, { status: "done" }>;

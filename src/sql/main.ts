@@ -7,6 +7,7 @@ import { sqliteDriver } from "../system/sqlite.js";
 import { Cubbies, type SqlHostOptions } from "./cubbies.js";
 import { collectGarbageIfDue } from "./garbage.js";
 import { NO_REQUEST, writeMarker } from "./marker.js";
+import { replyLine } from "./reply-line.js";
 
 const FLUSH_CHARS = 64 * 1024;
 /** How long replies may wait for the rest of their batch. */
@@ -16,23 +17,34 @@ const [options, serverId] = process.argv.slice(2);
 const cubbies = new Cubbies(JSON.parse(options!) as SqlHostOptions);
 // Loaded now, so that the time is not counted against the first query.
 sqliteDriver();
-new Worker(new URL("orphan-watch.js", import.meta.url), { workerData: Number(serverId) }).unref();
+new Worker(new URL("orphan-watch.js", import.meta.url), {
+  workerData: Number(serverId),
+  // The default reserves 512 MB, which would count against this process's memory bound.
+  resourceLimits: { codeRangeSizeMb: 16 },
+}).unref();
 
 const inbox: string[] = [];
 let started = 0;
 let working: Promise<void> | undefined;
 
-function answerSome(): string {
+/** Returns the replies, in parts to be written one after another. */
+function answerSome(): string[] {
   const deadline = performance.now() + FLUSH_MS;
-  let replies = "";
+  const full: string[] = [];
+  let text = "";
   let count = 0;
   do {
     writeMarker(++started);
-    replies += `${JSON.stringify(cubbies.answer(JSON.parse(inbox[count++]!) as SqlRequest))}\n`;
-  } while (count < inbox.length && replies.length < FLUSH_CHARS && performance.now() < deadline);
+    for (const part of replyLine(cubbies.answer(JSON.parse(inbox[count++]!) as SqlRequest))) {
+      text += part;
+      if (text.length < FLUSH_CHARS) continue;
+      full.push(text);
+      text = "";
+    }
+  } while (count < inbox.length && full.length === 0 && performance.now() < deadline);
   inbox.splice(0, count);
   writeMarker(NO_REQUEST);
-  return replies;
+  return [...full, text];
 }
 
 async function answerAll(): Promise<void> {
@@ -40,7 +52,7 @@ async function answerAll(): Promise<void> {
   await Promise.resolve();
   while (inbox.length > 0) {
     // Waits for the pipe, so that replies neither pile up nor get stuck behind an endless query.
-    await new Promise((resolve) => process.stdout.write(answerSome(), resolve));
+    for (const part of answerSome()) await new Promise((sent) => process.stdout.write(part, sent));
     cubbies.tidy();
     if (collectGarbageIfDue()) await nextPass();
   }

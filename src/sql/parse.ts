@@ -17,8 +17,6 @@ export interface ParsedStatement {
   sql: string;
   /** The keyword that says what it does, in capitals. `WITH … DELETE` is a `DELETE`. */
   verb: string;
-  /** A pragma's name, in lower case. */
-  pragma?: string;
   mayWrite: boolean;
   /** Whether it has a `RETURNING` clause. */
   returning: boolean;
@@ -94,7 +92,7 @@ function describe(script: string, tokens: Token[]): ParsedStatement {
 
   const [name, value] = tokens.slice(tokens[2]?.text === "." ? 3 : 1);
   const pragma = (name?.text ?? "").replace(/\W/g, "").toLowerCase();
-  return { ...statement, pragma, mayWrite: pragmaMayWrite(pragma, value !== undefined) };
+  return { ...statement, mayWrite: pragmaMayWrite(pragma, value !== undefined) };
 }
 
 function findVerb(tokens: Token[]): string {

@@ -75,6 +75,20 @@ it("never reports what a rollback left in the write-ahead log", async () => {
   await expectRebuildToMatch(cubby);
 });
 
+it.each(["database or disk is full", "disk I/O error"])(
+  "keeps the file and the log in step when a write fails late with %j",
+  async (message) => {
+    const cubby = await new Site().cubby().setUp(`${FILES}
+      CREATE TRIGGER late AFTER INSERT ON files WHEN new.seen = 0 BEGIN
+        SELECT RAISE(FAIL, '${message}');
+      END`);
+    const { error } = await cubby.run("INSERT INTO files (seen, bytes) VALUES (1, 'a'), (0, 'b')");
+    expect(error.message).toContain(message);
+    await cubby.exec(fill(1, 10));
+    await expectRebuildToMatch(cubby);
+  },
+);
+
 it("follows the write-ahead log through many restarts", async () => {
   const cubby = await new Site().cubby().setUp(FILES);
   for (let round = 0; round < 500; round++) {

@@ -34,6 +34,8 @@ it.each([
   ["COMMIT; SELECT * FROM missing", "no such table: missing (in migration 3-bad.sql)"],
   ["DELETE FROM notes", /a row of tags refers to a missing row of notes.*3-bad\.sql/],
   ["ATTACH ':memory:' AS other", /cannot ATTACH.*3-bad\.sql/],
+  ["BEGIN\nCREATE TABLE swallowed (x);", /3-bad\.sql/],
+  ["PRAGMA foreign_keys = OFF\nCREATE TABLE swallowed (x);", /3-bad\.sql/],
   ["ROLLBACK; CREATE TABLE late (x)", /ROLLBACK.*3-bad\.sql/],
   ["INSERT INTO notes (text) VALUES (?)", /takes 1 parameter.*3-bad\.sql/],
 ])("changes nothing, and names the file, when %j fails", async (sql, message) => {

@@ -25,6 +25,15 @@ it("starts on the first request, and answers many at once", async () => {
   expect(await Promise.all(echoed)).toEqual(texts);
 });
 
+it("carries a large write out and back in", async () => {
+  const cubby = await processSite().cubby().setUp(NOTES);
+  const fill = `${counting(3000)} INSERT INTO notes SELECT i, hex(randomblob(900)) FROM n`;
+  const { results, change } = await cubby.run(`${fill} RETURNING id`);
+  expect(results[0].rows).toHaveLength(3000);
+  expect(change.pages).toHaveLength(change.pageCount);
+  expect(await cubby.fork("copy").value(COUNT)).toBe(3000);
+});
+
 it("answers the requests in hand before it closes, and leaves files fit for reuse", async () => {
   const cubby = await processSite().cubby().setUp(NOTES);
   const added = cubby.exec(ADD);
