@@ -13,8 +13,9 @@ import type { EventPage, LedgerReading, LogReader } from "./reader.js";
 import type { LogRecord } from "./records.js";
 import { StoredJournal } from "./stored-journal.js";
 
-/** Waking reads at most about this much log, or as much as the snapshot if that is larger. */
+/** Waking reads at most about this much log, or a few times the snapshot if that is more. */
 const SNAPSHOT_EVERY_BYTES = 64 * 1024;
+const LOG_PER_SNAPSHOT = 4;
 
 export interface LogListener {
   onCommitted(page: EventPage): void;
@@ -129,7 +130,11 @@ export class BranchLog implements Committable {
 
   /** Call it as a turn ends. */
   snapshotIfDue(): void {
-    if (this.#bytesSinceSnapshot < Math.max(SNAPSHOT_EVERY_BYTES, this.#snapshotBytes)) return;
+    if (
+      this.#bytesSinceSnapshot <
+      Math.max(SNAPSHOT_EVERY_BYTES, LOG_PER_SNAPSHOT * this.#snapshotBytes)
+    )
+      return;
     const body = this.ledger.snapshot();
     this.batch.extras.snapshot = { at: { ...this.head }, body };
     this.#snapshotBytes = body.length;

@@ -6,7 +6,7 @@ import type { Append, Store } from "../../store/store.js";
  * A turn's start waits between one and two of these for its first output, so that a quick turn
  * costs one sync and one frame.
  */
-const PATIENCE_MS = 8;
+const PATIENCE_MS = 12;
 
 export interface Committable {
   takeAppend(): Append | undefined;
