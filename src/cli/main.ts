@@ -2,6 +2,7 @@
 /** The `dormer` command. A file in commands/ declares one command, and loads its code when run. */
 import { Command } from "commander";
 import { chat } from "./commands/chat.js";
+import { config } from "./commands/config.js";
 import { dev } from "./commands/dev.js";
 import { init } from "./commands/init.js";
 import { commandLine, ownManifest } from "./installation.js";
@@ -12,7 +13,7 @@ const program = new Command("dormer")
   .version(ownManifest.version)
   .showHelpAfterError(`Try: ${commandLine("--help")}`);
 
-for (const command of [init, dev, chat]) {
+for (const command of [init, dev, chat, config]) {
   program.addCommand(command.showHelpAfterError(`Try: ${commandLine(command.name(), "--help")}`));
 }
 

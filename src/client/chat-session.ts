@@ -2,13 +2,23 @@
 import type { QuestionEvent } from "../protocol/events.js";
 import { isProtocolType, type InputReceipt, type RespondResult } from "../protocol/inputs.js";
 import type { JsonObject } from "../protocol/json.js";
-import type { BranchRun, EventRange, Session, SharedState } from "../protocol/resources.js";
+import type {
+  Branch,
+  BranchRun,
+  EventRange,
+  ForkedBranch,
+  Session,
+  SharedState,
+  SignedUrl,
+} from "../protocol/resources.js";
 import type { RunConfig } from "../protocol/run-config.js";
 import { responseTo, type AnswerTo } from "./answers.js";
+import { uploadAttachments, type AttachmentSource } from "./attachments.js";
 import type { AgentClient, SendOptions } from "./client.js";
 import { LiveConversation, type WatchOptions } from "./conversation/live-conversation.js";
 import { createValidationError } from "./errors.js";
 import type { AgentEvent } from "./events.js";
+import { lastInherited } from "./fork-point.js";
 import { MAIN_BRANCH, scopePath, type Scope } from "./http/paths.js";
 import type { Cursor } from "./live/connection.js";
 import type { Hub } from "./live/hub.js";
@@ -35,6 +45,8 @@ export interface TurnOptions extends SendOptions {
 }
 
 export interface SubmitTextOptions extends TurnOptions {
+  /** Files to upload first, or files that the branch already has. */
+  attachments?: Iterable<AttachmentSource>;
   /** Accepted for HPD code, and without effect: the server echoes the user's message. */
   optimisticUserMessage?: boolean;
 }
@@ -46,13 +58,17 @@ export interface CancelOptions extends SendOptions {
   runtimeRunId?: string;
 }
 
+/** A fork, and the run that has begun on it. */
+export type ResentBranch = ForkedBranch & InputReceipt;
+
 export class ChatSession {
   readonly agentId: string;
   sessionId: string;
   branchId: string;
   /** How far this chat has read: through history, or through a subscription. */
   #read: { path: string; cursor: Cursor } | undefined;
-  #watched: Pick<LiveConversation, "connection" | "close">[] = [];
+  #watched: Pick<LiveConversation, "connection" | "close" | "move">[] = [];
+  #moves: Promise<unknown> = Promise.resolve();
 
   /** Use `client.chat.open()` or `client.chat.session()`. */
   constructor(
@@ -82,16 +98,23 @@ export class ChatSession {
 
   /** The transcript and the state, loaded and kept up to date until it is closed. */
   async watch<State = JsonObject>(options: WatchOptions = {}): Promise<LiveConversation<State>> {
-    const opened = await LiveConversation.open<State>(this.client, this.hub, this.#scope, options);
-    this.#watched = [...this.#watched.filter((old) => old.connection !== "disconnected"), opened];
-    return opened;
+    throwIfAborted(options.signal);
+    const conversation = new LiveConversation<State>(this.client, this.hub, this.#scope, options);
+    const open = this.#watched.filter(({ connection }) => connection !== "disconnected");
+    this.#watched = [...open, conversation];
+    await conversation.opened;
+    return conversation;
   }
 
   /** Resolves once the server has stored the input, which is before the turn ends. */
   submitText(text: string, options: SubmitTextOptions = {}): Promise<InputReceipt> {
     const { runConfig, inputId, signal } = options;
     const input = { type: "USER_TEXT_INPUT", text, runConfig, inputId } as const;
-    return this.hub.outbox.startTurn(this.#nextScope(), input, signal);
+    const scope = this.#nextScope();
+    // Copied now, since a page clears its file input as soon as it has sent.
+    const files = [...(options.attachments ?? [])];
+    const upload = (): Promise<string[]> => uploadAttachments(this.client, scope, files, signal);
+    return this.hub.outbox.startTurn(scope, input, signal, files.length > 0 ? upload : undefined);
   }
 
   sendText(text: string, options?: SubmitTextOptions): Promise<InputReceipt> {
@@ -109,6 +132,21 @@ export class ChatSession {
     }
     const input = { type, payload, runConfig, inputId };
     return this.hub.outbox.startTurn(this.#nextScope(), input, signal);
+  }
+
+  /** Moves to a new branch, in which this message of the user's had another text. */
+  edit(messageId: string, text: string): Promise<ResentBranch> {
+    return this.#resend(messageId, text);
+  }
+
+  /** Moves to a new branch, in which this message's turn is taken again. */
+  regenerate(messageId: string): Promise<ResentBranch> {
+    return this.#resend(messageId);
+  }
+
+  /** Moves this chat, with its subscription and its watched conversations. */
+  switchBranch(branchId: string): Promise<void> {
+    return this.#inOrder(() => this.#move(branchId, {}));
   }
 
   async respond<Question extends QuestionEvent>(
@@ -161,6 +199,14 @@ export class ChatSession {
     return this.client.getBranchRun(this.agentId, this.sessionId, this.branchId, runtimeRunId);
   }
 
+  getSiblings(): Promise<Branch[]> {
+    return this.client.getBranchSiblings(this.sessionId, this.branchId);
+  }
+
+  getContentUrl(contentId: string): Promise<SignedUrl> {
+    return this.client.getContentUrl(this.sessionId, this.branchId, contentId);
+  }
+
   refreshSession(): Promise<Session | null> {
     return this.client.getSession(this.sessionId);
   }
@@ -178,5 +224,54 @@ export class ChatSession {
 
   #nextScope(): Scope {
     return (this.hub.lastScope = this.#scope);
+  }
+
+  #resend(beforeMessageId: string, text?: string): Promise<ResentBranch> {
+    return this.#inOrder(async () => {
+      const { client, agentId, sessionId, branchId } = this;
+      const resend = { text, responderId: this.hub.responderId };
+      const request = { agentId, beforeMessageId, resend };
+      const fork = await client.forkBranch(sessionId, branchId, request);
+      await this.#move(fork.id, { after: await lastInherited(client, fork) });
+      return fork as ResentBranch;
+    });
+  }
+
+  /** Each move starts from where the one before it ended. */
+  #inOrder<Result>(move: () => Promise<Result>): Promise<Result> {
+    const moved = this.#moves.then(move);
+    this.#moves = moved.catch(() => {});
+    return moved;
+  }
+
+  /** The old stream is kept until the new one has opened, so a failure leaves all as it was. */
+  async #move(branchId: string, cursor: Cursor): Promise<void> {
+    const { hub, branchId: oldBranchId } = this;
+    if (branchId === oldBranchId) return;
+    const from = scopePath(this.#scope);
+    const path = scopePath({ ...this.#scope, branchId });
+    const oldRead = this.#read;
+    // At once, because a handler may answer the new branch's very first events.
+    this.branchId = branchId;
+    const scope = this.#nextScope();
+    this.#read = { path, cursor };
+    if (!hub.streams.has(from)) return;
+
+    const stream = hub.streamFor(scope, cursor);
+    const release = stream.hold({}, undefined);
+    try {
+      await stream.opened.catch((error: unknown) => {
+        this.branchId = oldBranchId;
+        this.#read = oldRead;
+        this.#nextScope();
+        throw error;
+      });
+      this.#read = { path, cursor: stream.connection.cursor };
+      const { subscription } = hub;
+      if (subscription?.stream.path === from) hub.subscribe(stream, subscription.signal);
+      await Promise.all(this.#watched.map((conversation) => conversation.move(from, stream)));
+    } finally {
+      release();
+    }
   }
 }

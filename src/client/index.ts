@@ -35,13 +35,14 @@ export type * from "../protocol/resources.js";
 export * from "../protocol/run-config.js";
 
 export type { AnswerTo } from "./answers.js";
+export type { AttachmentSource } from "./attachments.js";
 export * from "./chat-manager.js";
 export * from "./chat-session.js";
 export * from "./client.js";
 export type { AgentClientConfig, HttpOptions, WebSocketClass } from "./config.js";
 export * from "./conversation/conversation.js";
 export type { LiveConversation, WatchOptions } from "./conversation/live-conversation.js";
-export type { ConversationMessage } from "./conversation/transcript.js";
+export type { ConversationMessage, MessageAttachment } from "./conversation/transcript.js";
 export {
   AgentError,
   createAbortError,

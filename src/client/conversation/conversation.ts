@@ -75,25 +75,7 @@ export class Conversation<State = JsonObject> {
 
   /** An event at or before `sequenceNumber` is skipped, so history and a stream may overlap. */
   apply(event: AgentEvent): void {
-    if (event.sequenceNumber !== undefined) {
-      if (event.sequenceNumber <= this.#sequenceNumber) return;
-      this.#sequenceNumber = event.sequenceNumber;
-    }
-    this.#followRun(event);
-    if (event.type === "STATE_DELTA") {
-      if (event.agentId === (this.#agentId ??= event.agentId)) this.mirror.add(event);
-    } else if (isQuestionEvent(event)) {
-      if (this.#indexOfRequest(requestIdOf(event)) >= 0) return;
-      this.#requests = [...this.#requests, event];
-    } else if (isRequestEndEvent(event)) {
-      const index = this.#indexOfRequest(event.requestId);
-      if (index >= 0) this.#requests = this.#requests.toSpliced(index, 1);
-    } else if (event.type === "STREAM_RESET") {
-      this.reset();
-    } else {
-      this.transcript.apply(event);
-    }
-    this.listeners.call();
+    if (this.reduce(event)) this.listeners.call();
   }
 
   /** Takes what `getState` gave. Deltas that it already includes are skipped. */
@@ -102,13 +84,39 @@ export class Conversation<State = JsonObject> {
     this.listeners.call();
   }
 
-  protected reset(): void {
+  /** Tells no listener. Returns whether the event was news. */
+  protected reduce(event: AgentEvent): boolean {
+    if (event.sequenceNumber !== undefined) {
+      if (event.sequenceNumber <= this.#sequenceNumber) return false;
+      this.#sequenceNumber = event.sequenceNumber;
+    }
+    this.#followRun(event);
+    if (event.type === "STATE_DELTA") {
+      if (event.agentId === (this.#agentId ??= event.agentId)) this.mirror.add(event);
+    } else if (isQuestionEvent(event)) {
+      if (this.#indexOfRequest(requestIdOf(event)) >= 0) return false;
+      this.#requests = [...this.#requests, event];
+    } else if (isRequestEndEvent(event)) {
+      const index = this.#indexOfRequest(event.requestId);
+      if (index >= 0) this.#requests = this.#requests.toSpliced(index, 1);
+    } else if (event.type === "STREAM_RESET") {
+      this.clear();
+      this.onLogReplaced();
+    } else {
+      this.transcript.apply(event);
+    }
+    return true;
+  }
+
+  protected clear(): void {
     this.transcript = new Transcript();
     this.mirror = this.#newMirror();
     this.#sequenceNumber = 0;
-    this.#error = undefined;
+    this.#activeRunId = this.#error = undefined;
     this.#requests = [];
   }
+
+  protected onLogReplaced(): void {}
 
   protected onStateStale(): void {}
 

@@ -4,10 +4,11 @@ import type { SharedState } from "../../protocol/resources.js";
 import type { AgentError } from "../errors.js";
 import type { AgentEvent } from "../events.js";
 import type { AgentHttpApi } from "../http/api.js";
-import type { Scope } from "../http/paths.js";
+import { scopePath, type Scope } from "../http/paths.js";
 import type { ConnectionStatus } from "../live/connection.js";
 import type { Hub } from "../live/hub.js";
-import { abortable, retrying, throwIfAborted } from "../retry.js";
+import type { Holder, Stream } from "../live/stream.js";
+import { abortable, retrying } from "../retry.js";
 import { Conversation } from "./conversation.js";
 
 export interface WatchOptions {
@@ -18,43 +19,37 @@ export interface WatchOptions {
 }
 
 export class LiveConversation<State = JsonObject> extends Conversation<State> {
+  /** @internal Settles when it has first loaded. */
+  readonly opened: Promise<void>;
   #connection: ConnectionStatus = "connecting";
   /** The first event that has been loaded. */
   #first = 1;
   #loadingEarlier: Promise<void> | undefined;
-  #release!: () => void;
+  #holder: Holder | undefined;
+  #release: (() => void) | undefined;
   readonly #lifetime = new AbortController();
 
-  private constructor(
+  /** Use `chat.watch()`. */
+  constructor(
     private readonly api: AgentHttpApi,
     private readonly hub: Hub,
-    private readonly scope: Scope,
-    private readonly limit: number | undefined,
+    private scope: Scope,
+    private readonly options: WatchOptions,
   ) {
     super(scope.agentId);
-  }
-
-  /** Use `chat.watch()`. */
-  static async open<State>(
-    api: AgentHttpApi,
-    hub: Hub,
-    scope: Scope,
-    { limit, signal }: WatchOptions,
-  ): Promise<LiveConversation<State>> {
-    throwIfAborted(signal);
-    const conversation = new LiveConversation<State>(api, hub, scope, limit);
-    try {
-      await abortable(conversation.#load(signal), signal);
-      return conversation;
-    } catch (error) {
-      conversation.close();
+    this.opened = abortable(this.#load(hub.streamFor(scope)), options.signal).catch((error) => {
+      this.close();
       throw error;
-    }
+    });
   }
 
   /** `disconnected` is final: it was closed, or the server refused it and `onError` was told. */
   get connection(): ConnectionStatus {
     return this.#connection;
+  }
+
+  get branchId(): string {
+    return this.scope.branchId;
   }
 
   get hasEarlier(): boolean {
@@ -73,8 +68,21 @@ export class LiveConversation<State = JsonObject> extends Conversation<State> {
     this.#release?.();
   }
 
-  protected override reset(): void {
-    super.reset();
+  /** @internal Use `chat.switchBranch()`. It shows the old branch until the new one has loaded. */
+  async move(from: string, to: Stream): Promise<void> {
+    const { signal } = this.#lifetime;
+    await this.opened.catch(() => {});
+    if (signal.aborted || scopePath(this.scope) !== from) return;
+    try {
+      await retrying(() => this.#load(to), Infinity, signal);
+    } catch (error) {
+      if (signal.aborted) return;
+      this.close();
+      throw error;
+    }
+  }
+
+  protected override onLogReplaced(): void {
     this.#first = 1;
     // The new log may have no delta to bring the state's defaults.
     this.mirror.isStale = true;
@@ -91,24 +99,35 @@ export class LiveConversation<State = JsonObject> extends Conversation<State> {
   }
 
   /** Subscribes first, and keeps what comes until the history up to that point has loaded. */
-  async #load(signal: AbortSignal | undefined): Promise<void> {
-    const stream = this.hub.streamFor(this.scope);
+  async #load(stream: Stream): Promise<void> {
     let early: AgentEvent[] | undefined = [];
     const onEvent = (event: AgentEvent): unknown => (early ? early.push(event) : this.apply(event));
-    const onStatus = (status: ConnectionStatus): void => this.#setConnection(status);
+    const onStatus = (status: ConnectionStatus): void => {
+      if (this.#holder === holder) this.#setConnection(status);
+    };
+    const holder = (this.#holder = { onEvent, onStatus });
+    const releaseEarlier = this.#release;
     this.#connection = stream.status;
-    this.#release = stream.hold({ onEvent, onStatus }, signal);
+    this.#release = stream.hold(holder, this.options.signal);
+    releaseEarlier?.();
     await stream.opened;
 
     const firstLive = early.find((event) => event.sequenceNumber !== undefined)?.sequenceNumber;
     const before = firstLive ?? stream.connection.cursor.after! + 1;
-    const [history, shared] = await Promise.all([this.#fetchTurns(before), this.#fetchState()]);
+    const { scope } = stream;
+    const [history, shared] = await Promise.all([
+      this.#fetchTurns(before, scope),
+      this.#fetchState(scope),
+    ]);
+    this.clear();
+    this.scope = scope;
     this.#first = history[0]?.sequenceNumber ?? 1;
-    this.loadState(shared);
-    for (const event of history.concat(early)) this.apply(event);
+    this.mirror.load(shared as SharedState);
+    for (const event of history.concat(early)) this.reduce(event);
     early = undefined;
     // A run that began before the stream opened can now be named in a Stop.
     stream.runs.activeRunId ??= this.activeRunId;
+    this.listeners.call();
   }
 
   async #prependPage(): Promise<void> {
@@ -122,10 +141,9 @@ export class LiveConversation<State = JsonObject> extends Conversation<State> {
   }
 
   /** The last events before `before`, from the start of a turn so that nothing open is missed. */
-  async #fetchTurns(before: number): Promise<AgentEvent[]> {
-    const { sessionId, branchId } = this.scope;
+  async #fetchTurns(before: number, { sessionId, branchId } = this.scope): Promise<AgentEvent[]> {
     let events: AgentEvent[] = [];
-    for (let { limit } = this; before > 1; limit &&= limit * 2) {
+    for (let { limit } = this.options; before > 1; limit &&= limit * 2) {
       const page = await this.api.getBranchEvents(sessionId, branchId, { before, limit });
       events = page.concat(events);
       before = page[0]?.sequenceNumber ?? 1;
@@ -135,8 +153,7 @@ export class LiveConversation<State = JsonObject> extends Conversation<State> {
     return events;
   }
 
-  #fetchState(): Promise<SharedState<State>> {
-    const { agentId, sessionId, branchId } = this.scope;
+  #fetchState({ agentId, sessionId, branchId } = this.scope): Promise<SharedState<State>> {
     return this.api.getState(agentId, sessionId, branchId);
   }
 

@@ -1,12 +1,17 @@
 /** Folds events into messages. An event costs the same however many messages came before it. */
-import type { BranchMessage } from "../../protocol/content.js";
+import { CONTENT_URI_PREFIX, type AIContent, type BranchMessage } from "../../protocol/content.js";
 import type { EventOf } from "../../protocol/events.js";
+import type { Content } from "../../protocol/resources.js";
 import type { AgentEvent } from "../events.js";
 import { OpenMessage } from "./open-message.js";
+
+export type MessageAttachment = Pick<Content, "contentId" | "name" | "contentType" | "sizeBytes">;
 
 export interface ConversationMessage extends BranchMessage {
   /** Its text parts, joined. */
   text: string;
+  /** The files among its parts. */
+  attachments: readonly MessageAttachment[];
   status: "streaming" | "complete" | "stopped" | "failed";
 }
 
@@ -40,6 +45,7 @@ export class Transcript {
       let text = "";
       for (const part of contents) if (part.$type === "text") text += part.text;
       this.#change(open.index, { contents, text });
+      if (event.type === "CONTENT_ADDED") this.#attach(open.index, event.content);
     }
   }
 
@@ -64,9 +70,18 @@ export class Transcript {
       authorName,
       contents: [],
       text: "",
+      attachments: [],
       status: "streaming",
     });
     this.#snapshot = undefined;
+  }
+
+  #attach(index: number, part: AIContent): void {
+    if (part.$type !== "uri" || !part.uri.startsWith(CONTENT_URI_PREFIX)) return;
+    const contentId = part.uri.slice(CONTENT_URI_PREFIX.length);
+    const file = { contentId, contentType: part.mimeType, ...part.additionalProperties };
+    const attachments = [...this.#messages[index]!.attachments, file as MessageAttachment];
+    this.#change(index, { attachments });
   }
 
   #messageIdOf(event: AgentEvent): string | undefined {

@@ -5,8 +5,13 @@ import type {
   AgentSummary,
   Branch,
   BranchRun,
+  ConfigView,
+  Content,
+  CreateBranchRequest,
   CreateSessionRequest,
   EventRange,
+  ForkBranchRequest,
+  ForkedBranch,
   ListRequestsOptions,
   ListSessionsOptions,
   ReviewDecision,
@@ -14,15 +19,26 @@ import type {
   SearchSessionsRequest,
   Session,
   SharedState,
+  SignedUrl,
+  UpdateBranchRequest,
   UpdateSessionRequest,
 } from "../../protocol/resources.js";
 import type { HttpOptions } from "../config.js";
 import { Conversation } from "../conversation/conversation.js";
 import type { ConversationMessage } from "../conversation/transcript.js";
-import { nullIfNotFound } from "../errors.js";
+import { createValidationError, nullIfNotFound } from "../errors.js";
 import type { AgentEvent } from "../events.js";
 import { Http, toJson } from "./http.js";
-import { agentPath, branchPath, scopePath, segment, sessionPath, withQuery } from "./paths.js";
+import {
+  agentPath,
+  branchPath,
+  configPath,
+  contentPath,
+  scopePath,
+  segment,
+  sessionPath,
+  withQuery,
+} from "./paths.js";
 
 export class AgentHttpApi {
   protected readonly http: Http;
@@ -61,6 +77,50 @@ export class AgentHttpApi {
 
   async getBranch(sessionId: string, branchId: string): Promise<Branch | null> {
     return this.#find(branchPath(sessionId, branchId));
+  }
+
+  async createBranch(
+    sessionId: string,
+    { agentId, ...request }: CreateBranchRequest & { agentId: string },
+  ): Promise<Branch> {
+    return this.#write("POST", `${agentPath(agentId)}${sessionPath(sessionId)}/branches`, request);
+  }
+
+  async forkBranch(
+    sessionId: string,
+    branchId: string,
+    { agentId, ...request }: ForkBranchRequest & { agentId: string },
+  ): Promise<ForkedBranch> {
+    return this.#write("POST", `${scopePath({ agentId, sessionId, branchId })}/fork`, request);
+  }
+
+  async updateBranch(
+    sessionId: string,
+    branchId: string,
+    request: UpdateBranchRequest,
+  ): Promise<Branch> {
+    return this.#write("PATCH", branchPath(sessionId, branchId), request);
+  }
+
+  async deleteBranch(
+    sessionId: string,
+    branchId: string,
+    options?: { recursive?: boolean },
+  ): Promise<void> {
+    return this.#write("DELETE", withQuery(branchPath(sessionId, branchId), options));
+  }
+
+  /** The branches that part at the same message, this one included. */
+  async getBranchSiblings(sessionId: string, branchId: string): Promise<Branch[]> {
+    return this.http.json(`${branchPath(sessionId, branchId)}/siblings`);
+  }
+
+  getNextSibling(sessionId: string, branchId: string): Promise<Branch | null> {
+    return this.#sibling(sessionId, branchId, "nextSiblingId");
+  }
+
+  getPreviousSibling(sessionId: string, branchId: string): Promise<Branch | null> {
+    return this.#sibling(sessionId, branchId, "previousSiblingId");
   }
 
   /** Without a range, the whole log. */
@@ -109,6 +169,54 @@ export class AgentHttpApi {
     return this.http.json(`${scopePath({ agentId, sessionId, branchId })}/state`);
   }
 
+  /** Its name is the one given, else the `File`'s, else `upload`. */
+  async uploadContent(
+    sessionId: string,
+    branchId: string,
+    file: Blob,
+    name?: string,
+    { signal }: { signal?: AbortSignal } = {},
+  ): Promise<Content> {
+    if (!(file instanceof Blob)) throw createValidationError("Upload a File or a Blob.");
+    const body = new FormData();
+    body.set("file", file, name || (file as File).name || "upload");
+    const path = `${branchPath(sessionId, branchId)}/content`;
+    return this.http.json(path, { method: "POST", body, signal });
+  }
+
+  async listContent(sessionId: string, branchId: string): Promise<Content[]> {
+    return this.http.json(`${branchPath(sessionId, branchId)}/content`);
+  }
+
+  async downloadContent(sessionId: string, branchId: string, contentId: string): Promise<Blob> {
+    return this.http.blob(contentPath(sessionId, branchId, contentId));
+  }
+
+  async deleteContent(sessionId: string, branchId: string, contentId: string): Promise<void> {
+    return this.#write("DELETE", contentPath(sessionId, branchId, contentId));
+  }
+
+  /** An absolute URL that needs no credentials until it expires, as an `<img>` wants. */
+  async getContentUrl(sessionId: string, branchId: string, contentId: string): Promise<SignedUrl> {
+    const path = `${contentPath(sessionId, branchId, contentId)}/url`;
+    const { url, expiresAt } = await this.#write<SignedUrl>("POST", path);
+    return { url: this.http.absoluteUrl(url), expiresAt };
+  }
+
+  /** Of one session; or of all, which takes an operator's key. */
+  async getConfig(agentId: string, sessionId?: string): Promise<ConfigView> {
+    return this.http.json(configPath(agentId, sessionId));
+  }
+
+  /** Objects in `changes` merge with those that are set, and `null` unsets. */
+  async updateConfig(
+    agentId: string,
+    changes: JsonObject,
+    sessionId?: string,
+  ): Promise<ConfigView> {
+    return this.#write("PATCH", configPath(agentId, sessionId), changes);
+  }
+
   async listAgents(): Promise<AgentSummary[]> {
     return this.http.json("/agents");
   }
@@ -124,6 +232,15 @@ export class AgentHttpApi {
 
   async decideReview(requestId: string, decision: ReviewDecision): Promise<RespondResult> {
     return this.#write("POST", `/requests${segment("requestId", requestId)}/decision`, decision);
+  }
+
+  async #sibling(
+    sessionId: string,
+    branchId: string,
+    side: "nextSiblingId" | "previousSiblingId",
+  ): Promise<Branch | null> {
+    const siblingId = (await this.getBranch(sessionId, branchId))?.[side];
+    return siblingId ? this.getBranch(sessionId, siblingId) : null;
   }
 
   async #find<T>(path: string): Promise<T | null> {

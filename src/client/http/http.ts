@@ -14,11 +14,13 @@ import { Watchdog } from "./watchdog.js";
 
 export interface HttpRequest {
   method?: string;
-  /** JSON. */
-  body?: string;
+  /** A string is JSON. */
+  body?: string | FormData;
   accept?: string;
   signal?: AbortSignal;
 }
+
+type OnBytes = (bytes: Uint8Array<ArrayBuffer>) => void;
 
 export class Http {
   readonly baseUrl: string;
@@ -57,40 +59,61 @@ export class Http {
     return body as T;
   }
 
+  async blob(path: string): Promise<Blob> {
+    const parts: BlobPart[] = [];
+    const request = { accept: "*/*" };
+    const { headers } = await this.#request(path, request, (bytes) => parts.push(bytes));
+    return new Blob(parts, { type: headers.get("Content-Type") ?? "" });
+  }
+
   /** Hands over the body of a successful response as it arrives, and resolves at its end. */
   async stream(path: string, request: HttpRequest, onText: (text: string) => void): Promise<void> {
+    await this.#request(path, request, decoding(onText));
+  }
+
+  /** A page's own address completes a relative `baseUrl`. */
+  absoluteUrl(path: string): string {
+    return new URL(this.baseUrl + path, globalThis.location?.href).href;
+  }
+
+  async #request(path: string, request: HttpRequest, onBytes: OnBytes): Promise<Response> {
     try {
-      await this.#exchange(path, request, onText);
+      return await this.#exchange(path, request, onBytes);
     } catch (error) {
       const canRenewToken = typeof this.#options.token === "function";
       if (!canRenewToken || !(error as AgentError).isUnauthorized()) throw error;
-      await this.#exchange(path, request, onText);
+      return this.#exchange(path, request, onBytes);
     }
   }
 
   async #exchange(
     path: string,
     { method, body, accept = "application/json", signal }: HttpRequest,
-    onText: (text: string) => void,
-  ): Promise<void> {
+    onBytes: OnBytes,
+  ): Promise<Response> {
     const { credentials, fetch = globalThis.fetch } = this.#options;
     const headers = this.#headers(await this.token());
     headers.set("Accept", accept);
-    if (body) headers.set("Content-Type", "application/json");
+    const isUpload = body instanceof FormData;
+    // Only `fetch` knows the boundary that a form's type must name.
+    if (isUpload) headers.delete("Content-Type");
+    else if (body) headers.set("Content-Type", "application/json");
 
     const controller = new AbortController();
     const stopListening = onAbort(signal, () => controller.abort());
-    const watch = this.watchdog.watch(() => controller.abort());
+    // An upload is silent for as long as it takes to send.
+    const watch = this.watchdog.watch(() => isUpload || controller.abort());
     let response: Response;
     let errorText = "";
     try {
       const init = { method, headers, body, credentials, signal: controller.signal };
       response = await fetch(this.baseUrl + path, init);
-      await readText(response, (text) => {
+      const take = response.ok ? onBytes : decoding((text) => (errorText += text));
+      const reader = response.body?.getReader();
+      for (let chunk = await reader?.read(); chunk?.value; chunk = await reader?.read()) {
         watch.silentTicks = 0;
-        if (response.ok) onText(text);
-        else errorText += text;
-      });
+        take(chunk.value);
+      }
     } catch (error) {
       throwIfAborted(signal);
       if (controller.signal.aborted) throw createTimeoutError();
@@ -102,6 +125,7 @@ export class Http {
       this.watchdog.forget(watch);
     }
     if (!response.ok) throw parseErrorResponse(response, parseJson(errorText));
+    return response;
   }
 
   #headers(token: string | undefined): Headers {
@@ -120,12 +144,9 @@ function isHttpUrl(url: string, base: string | undefined): boolean {
   return URL.canParse(url, base) && new URL(url, base).protocol.startsWith("http");
 }
 
-async function readText(response: Response, onText: (text: string) => void): Promise<void> {
-  const reader = response.body?.getReader();
+function decoding(onText: (text: string) => void): OnBytes {
   const decoder = new TextDecoder();
-  for (let chunk = await reader?.read(); chunk?.value; chunk = await reader?.read()) {
-    onText(decoder.decode(chunk.value, { stream: true }));
-  }
+  return (bytes) => onText(decoder.decode(bytes, { stream: true }));
 }
 
 /** Gives `undefined` for text that is not JSON. */

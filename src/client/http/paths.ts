@@ -34,6 +34,14 @@ export function scopePath({ agentId, sessionId, branchId }: Scope): string {
   return agentPath(agentId) + branchPath(sessionId, branchId);
 }
 
+export function contentPath(sessionId: string, branchId: string, contentId: string): string {
+  return `${branchPath(sessionId, branchId)}/content${segment("contentId", contentId)}`;
+}
+
+export function configPath(agentId: string, sessionId: string | undefined): string {
+  return `${agentPath(agentId)}${sessionId === undefined ? "" : sessionPath(sessionId)}/config`;
+}
+
 export function withQuery(path: string, query: object = {}): string {
   const given = Object.entries(query).filter(([, value]) => value !== undefined);
   return given.length > 0 ? `${path}?${new URLSearchParams(given).toString()}` : path;

@@ -29,7 +29,7 @@ export class Hub {
   /** Fills in the ids that an input leaves out. */
   lastScope: Scope | undefined;
   /** What `start` opened. */
-  subscription: { stream: Stream; release: () => void } | undefined;
+  subscription: { stream: Stream; signal?: AbortSignal; release: () => void } | undefined;
 
   constructor(
     readonly http: Http,
@@ -64,17 +64,26 @@ export class Hub {
     }
     const isShared = this.streams.has(scopePath(scope));
     const stream = this.streamFor(scope, cursor);
-    const onStatus = (status: ConnectionStatus): void => {
-      if (status === "disconnected") this.subscription = undefined;
-    };
-    this.subscription = { stream, release: stream.hold({ onStatus }, signal) };
-    this.lastScope = scope;
+    this.subscribe(stream, signal);
     await abortable(stream.opened, signal);
 
     const { connection } = stream;
     const { after = Infinity } = cursor;
     if (isShared && after < connection.cursor.after!) connection.rewind(after);
     return connection.cursor;
+  }
+
+  /** Makes `stream` the subscription, in place of any other. */
+  subscribe(stream: Stream, signal: AbortSignal | undefined): void {
+    const earlier = this.subscription;
+    const onStatus = (status: ConnectionStatus): void => {
+      if (status === "disconnected" && this.subscription?.stream === stream) {
+        this.subscription = undefined;
+      }
+    };
+    this.subscription = { stream, signal, release: stream.hold({ onStatus }, signal) };
+    this.lastScope = stream.scope;
+    earlier?.release();
   }
 
   stop(): void {

@@ -55,9 +55,9 @@ export class Link {
     signal: AbortSignal,
     onFrame: (frame: BatchFrame) => void,
   ): Promise<boolean> {
-    const { baseUrl, watchdog } = this.http;
+    const { watchdog } = this.http;
     const WebSocket = this.config.WebSocket ?? (await host.loadWebSocket());
-    const url = new URL(baseUrl + path, globalThis.location?.href).href.replace(/^http/, "ws");
+    const url = this.http.absoluteUrl(path).replace(/^http/, "ws");
 
     for (let tries = 0; WebSocket && tries < SOCKET_TRIES; tries++) {
       const token = await this.http.token();

@@ -33,7 +33,13 @@ export class Outbox {
 
   constructor(private readonly hub: Hub) {}
 
-  async startTurn(scope: Scope, input: TurnInput, signal?: AbortSignal): Promise<InputReceipt> {
+  /** `upload` gives the ids of the input's attachments. Later inputs wait for it. */
+  async startTurn(
+    scope: Scope,
+    input: TurnInput,
+    signal?: AbortSignal,
+    upload?: () => Promise<string[]>,
+  ): Promise<InputReceipt> {
     const { responderId, tools } = this.hub;
     const complete = {
       ...input,
@@ -47,7 +53,11 @@ export class Outbox {
     // A caller's own id may name a run that ended before the stream opened.
     const isSureToBeSeen = input.inputId === undefined && stream && stream.status !== "connecting";
 
-    const receipt = await this.#inOrder(parcel, () => this.#deliver<InputReceipt>(parcel));
+    const receipt = await this.#inOrder<InputReceipt>(parcel, async () => {
+      if (!upload) return this.#deliver(parcel);
+      const attachments = await upload();
+      return this.#deliver(this.#pack(scope, "inputs", { ...complete, attachments }, signal));
+    });
     if (isSureToBeSeen) stream.runs.expect(receipt.runtimeRunId);
     return receipt;
   }

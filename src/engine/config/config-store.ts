@@ -45,7 +45,7 @@ export class ConfigStore {
     const operator = this.operatorLayers.get(manifest.id) ?? EMPTY_LAYER;
     const known = this.#resolutions.get(session ?? manifest);
     if (known?.manifest === manifest && known.operator === operator) return known.resolved;
-    const resolved = resolveConfig(manifest, [operator, session ?? EMPTY_LAYER], this.vault);
+    const resolved = resolveConfig(manifest, operator, session ?? EMPTY_LAYER, this.vault);
     this.#resolutions.set(session ?? manifest, { manifest, operator, resolved });
     return resolved;
   }

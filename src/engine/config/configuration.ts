@@ -73,7 +73,7 @@ export class Configuration {
     manifest: AgentManifest,
     layer: Layer,
   ): ConfigView {
-    const { config } = this.services.config.resolve(
+    const { config, problem } = this.services.config.resolve(
       manifest,
       sessionId === undefined ? undefined : layer,
     );
@@ -83,7 +83,8 @@ export class Configuration {
     const shown = (values: JsonObject): JsonObject =>
       Object.fromEntries(Object.entries(values).filter(([key]) => isShown(key) && !isSecret(key)));
     const secrets = Object.keys(layer.secrets).filter(isShown);
-    return { values: shown(layer.values), effective: shown(config), secrets };
+    const settings = manifest.settings.filter(({ key }) => isShown(key));
+    return { values: shown(layer.values), effective: shown(config), secrets, settings, problem };
   }
 }
 

@@ -28,20 +28,21 @@ export function layerName(agentId: string): string {
 
 export function resolveConfig(
   manifest: AgentManifest,
-  layers: Layer[],
+  operator: Layer,
+  session: Layer,
   vault: Vault,
 ): ResolvedConfig {
-  const config = layers.reduce((merged, { values }) => mergePatch(merged, values), {
-    ...manifest.config,
-  });
+  const config = mergePatch(mergePatch(manifest.config, operator.values), session.values);
   const resolved: ResolvedConfig = { config, secrets: {} };
   for (const setting of manifest.settings) {
     const { key, type, required } = setting;
-    const remedy = `Set it with: dormer config set ${manifest.id} ${key}`;
+    const isSessions = Object.hasOwn(type === "secret" ? session.secrets : session.values, key);
+    const level = isSessions ? " --session <id>" : "";
+    const remedy = `Set it with: dormer config set ${manifest.id} ${key}${level}`;
     let value = ownValue(config, key);
     if (type === "secret") {
       delete config[key];
-      const sealed = layers.findLast(({ secrets }) => Object.hasOwn(secrets, key))?.secrets[key];
+      const sealed = ownValue((isSessions ? session : operator).secrets, key) as string | undefined;
       value = sealed && vault.open(sealed, `${manifest.id}/${key}`);
       if (value !== undefined) resolved.secrets[key] = value;
       else if (sealed)

@@ -1,0 +1,126 @@
+/** `dormer config`: each exported function is one of its subcommands. */
+import { AgentClient, AgentError } from "../../node-client/index.js";
+import type { JsonObject } from "../../protocol/json.js";
+import type { ConfigView } from "../../protocol/resources.js";
+import { commandLine } from "../installation.js";
+import { urlArguments } from "../options.js";
+import { printLine } from "../terminal.js";
+import { readValue } from "./read-value.js";
+import { flatten, parseValue, patchFor, pathOf, settingOf, valueAt } from "./values.js";
+
+export interface ConfigOptions {
+  url: string;
+  key?: string;
+  session?: string;
+  json?: boolean;
+}
+
+export async function list(agentId: string, options: ConfigOptions): Promise<void> {
+  const view = await read(agentId, options);
+  if (options.json) return print(JSON.stringify(view));
+
+  const { effective, values, secrets, settings } = view;
+  const setHere = new Map(flatten(values));
+  const inherited = options.session === undefined ? "default" : "inherited";
+  const unset = options.session === undefined ? "not set" : "not set in this session";
+  const lines = [
+    ...flatten(effective).map(
+      ([key, value]) =>
+        `${key} = ${JSON.stringify(value)}${setHere.has(key) ? "" : ` (${inherited})`}`,
+    ),
+    ...secrets.map((key) => `${key} (secret, set)`),
+    ...settings
+      .filter(({ key }) => !Object.hasOwn(effective, key) && !secrets.includes(key))
+      .map(({ key, type }) => `${key} (${type}, ${unset})`),
+  ];
+  for (const line of lines.sort()) print(line);
+  if (lines.length === 0) printLine(process.stderr, `"${agentId}" has no config.`, "dim");
+  warn(view);
+}
+
+export async function get(agentId: string, key: string, options: ConfigOptions): Promise<void> {
+  const view = await read(agentId, options);
+  if (settingOf(view, key)?.type === "secret") {
+    throw new Error(`"${key}" is a secret, and cannot be read. ${listAdvice(agentId, options)}`);
+  }
+  const value = valueAt(view.effective, pathOf(view, key));
+  if (value === undefined)
+    throw new Error(`"${key}" has no value. ${listAdvice(agentId, options)}`);
+  print(typeof value === "string" && !options.json ? value : JSON.stringify(value));
+}
+
+export async function set(
+  agentId: string,
+  key: string,
+  given: string | undefined,
+  options: ConfigOptions,
+): Promise<void> {
+  const view = await read(agentId, options);
+  const setting = settingOf(view, key);
+  // It may be a secret under a mistyped name, which would be stored unencrypted.
+  if (given === undefined && !setting) {
+    const problem = `"${key}" is not a declared setting, so give its value after it.`;
+    throw new Error(`${problem} ${listAdvice(agentId, options)}`);
+  }
+  const isSecret = setting?.type === "secret";
+  const text = given ?? (await readValue(key, isSecret));
+  if (text === "" && (isSecret || given === undefined)) {
+    throw new Error(`No value was given for "${key}", so nothing has changed.`);
+  }
+  const value = parseValue(text, setting);
+  if (value === null) throw new Error(`A value cannot be null. To remove "${key}", use unset.`);
+  const done = isSecret ? `Set the secret ${key}.` : `Set ${key} to ${JSON.stringify(value)}.`;
+  await change(agentId, patchFor(view.values, pathOf(view, key), value), done, options);
+}
+
+export async function unset(agentId: string, key: string, options: ConfigOptions): Promise<void> {
+  const view = await read(agentId, options);
+  const isSecret = view.secrets.includes(key);
+  const path = isSecret ? [key] : pathOf(view, key);
+  if (!isSecret && valueAt(view.values, path) === undefined) {
+    throw new Error(`"${key}" is not set at this level. ${listAdvice(agentId, options)}`);
+  }
+  await change(agentId, patchFor(view.values, path, null), `Unset ${key}.`, options);
+}
+
+async function read(agentId: string, options: ConfigOptions): Promise<ConfigView> {
+  try {
+    return await connect(options).getConfig(agentId, options.session);
+  } catch (error) {
+    if (!(error instanceof AgentError) || error.isNotFound()) throw error;
+    const advice =
+      error.isUnauthorized() || error.isForbidden()
+        ? "Give an operator's key with --key or DORMER_KEY."
+        : `Name your server with --url, or start one: ${commandLine("dev")}`;
+    throw new Error(`${error.message}\n${advice}`, { cause: error });
+  }
+}
+
+async function change(
+  agentId: string,
+  patch: JsonObject,
+  done: string,
+  options: ConfigOptions,
+): Promise<void> {
+  const view = await connect(options).updateConfig(agentId, patch, options.session);
+  if (options.json) return print(JSON.stringify(view));
+  print(done);
+  warn(view);
+}
+
+function connect({ url, key }: ConfigOptions): AgentClient {
+  return new AgentClient({ baseUrl: url, token: key });
+}
+
+function listAdvice(agentId: string, { url, session }: ConfigOptions): string {
+  const level = session === undefined ? [] : ["--session", session];
+  return `Try: ${commandLine("config", "list", agentId, ...level, ...urlArguments(url))}`;
+}
+
+function warn({ problem }: ConfigView): void {
+  if (problem) printLine(process.stderr, `warning: ${problem}`, "yellow");
+}
+
+function print(line: string): void {
+  printLine(process.stdout, line);
+}
