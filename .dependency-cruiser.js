@@ -13,7 +13,8 @@ const LAYERS = {
   effects: ["protocol"],
   engine: ["protocol", "store", "effects"],
   http: ["protocol", "engine"],
-  build: ["protocol", "sdk"],
+  build: ["protocol", "sdk", "system", "executor"],
+  eslint: ["protocol", "system", "build"],
   server: ["protocol", "store", "executor", "sql", "effects", "engine", "http", "build"],
   testing: [
     "protocol",

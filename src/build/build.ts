@@ -1,11 +1,13 @@
-/** Bundles an agent's folder, with the runtime, into one script. */
+/** Bundles an agent's folder, with the runtime, into one script, and checks its code. */
 import { realpath } from "node:fs/promises";
-import { isBuiltin } from "node:module";
 import path from "node:path";
-import type { BuildOptions } from "esbuild";
+import type { Message } from "esbuild";
 import type { AgentBundle } from "../protocol/manifest.js";
-import { compile } from "./compile.js";
-import { preludeOptions } from "./prelude.js";
+import { CompileError } from "./build-error.js";
+import { checkFiles } from "./checks/check-files.js";
+import { nodeImportProblem } from "./checks/node-imports.js";
+import type { BuildHost } from "./host.js";
+import { localHost } from "./local-host.js";
 import { readProject } from "./project.js";
 import { shownPath } from "./shown-path.js";
 import { OWN_SOURCE } from "./stack.js";
@@ -16,34 +18,36 @@ export interface BuiltAgent {
   inputs: string[];
 }
 
-export async function buildAgent(givenFolder: string): Promise<BuiltAgent> {
+export async function buildAgent(
+  givenFolder: string,
+  host: BuildHost = localHost,
+): Promise<BuiltAgent> {
   // esbuild reports real paths, and relative ones must start from the same place.
   const folder = await realpath(givenFolder).catch(() => path.resolve(givenFolder));
-  const project = await readProject(folder);
+  const { manifest, entry, inputs } = await readProject(folder, host);
   const contents = `
     import { registerHandlers } from "dormer/runtime";
-    import agent from ${JSON.stringify(project.entry)};
+    import agent from ${JSON.stringify(entry)};
     registerHandlers(agent);`;
-
-  const options: BuildOptions = {
-    stdin: { contents, resolveDir: folder, sourcefile: OWN_SOURCE },
-    format: "iife",
-    platform: "browser",
-    conditions: ["worker"],
-    // Older than decorators, so that both flavours are compiled away.
-    target: "es2023",
-    minifyWhitespace: true,
-    ...(await preludeOptions()),
-  };
-  const { code, sourceMap, inputs } = await compile(folder, options, (message) =>
+  const reword = (message: Message): Message =>
     message.location?.file === OWN_SOURCE
-      ? { ...message, text: entryProblem(project.entry, message.text), location: null }
-      : { ...message, text: withAdvice(message.text) },
-  );
-  return {
-    bundle: { manifest: project.manifest, code, sourceMap },
-    inputs: [...project.inputs, ...inputs],
-  };
+      ? { ...message, text: entryProblem(entry, message.text), location: null }
+      : { ...message, text: withAdvice(message.text) };
+
+  const compiled = await host
+    .compile(folder, { stdin: { contents }, minifyWhitespace: true }, reword)
+    .catch((error: unknown) => {
+      if (error instanceof CompileError) return error;
+      throw error;
+    });
+  const faults = checkFiles(compiled.inputs, folder, manifest);
+  if (compiled instanceof CompileError) {
+    throw new CompileError([...compiled.faults, ...faults], compiled.inputs);
+  }
+  if (faults.length > 0) throw new CompileError(faults, compiled.inputs);
+
+  const { code, sourceMap } = compiled;
+  return { bundle: { manifest, code, sourceMap }, inputs: [...inputs, ...compiled.inputs] };
 }
 
 function entryProblem(entry: string, text: string): string {
@@ -59,8 +63,6 @@ function withAdvice(text: string): string {
   }
   const specifier = /^Could not resolve "(.+)"$/.exec(text)?.[1];
   if (specifier === undefined) return text;
-  if (isBuiltin(specifier)) {
-    return `"${specifier}" is part of Node, and agents run with Web APIs only (fetch, crypto, URL…).`;
-  }
-  return /^[@\w]/.test(specifier) ? `${text}. Is it installed? Try: npm install` : text;
+  const advice = /^[@\w]/.test(specifier) ? ". Is it installed? Try: npm install" : "";
+  return nodeImportProblem(specifier) ?? text + advice;
 }

@@ -1,10 +1,10 @@
 /** Runs esbuild on an agent's files: once for its config, and once for its code. */
 import path from "node:path";
-import { type BuildFailure, type BuildOptions, type Message, build } from "esbuild";
+import { type BuildFailure, type BuildOptions, type Message, type Plugin, build } from "esbuild";
 import { BUNDLE_FILENAME } from "../protocol/manifest.js";
-import { toBuildError } from "./build-error.js";
-import { isOwnFile, ownPackage } from "./own-package.js";
-import { PRELUDE_NAMESPACE } from "./prelude.js";
+import { CompileError, type Fault } from "./build-error.js";
+import { ARCHIVE_NAMESPACE } from "./host.js";
+import { OWN_NAMESPACE, ownPackage } from "./own-package.js";
 import { OWN_SOURCE, renameSources } from "./stack.js";
 
 export interface Compiled {
@@ -14,51 +14,79 @@ export interface Compiled {
   inputs: string[];
 }
 
+const FOR_EXECUTOR: BuildOptions = {
+  format: "iife",
+  platform: "browser",
+  conditions: ["worker"],
+  // Older than decorators, so that both flavours are compiled away.
+  target: "es2023",
+};
+
 /** `reword` may replace an error of esbuild's with one that suits an agent. */
 export async function compile(
   folder: string,
   options: BuildOptions,
   reword = (message: Message): Message => message,
 ): Promise<Compiled> {
-  const { outputFiles, metafile } = await build({
+  const loaded = new Set<string>();
+  const inputs = (): string[] => [...loaded].sort();
+  const { stdin, plugins = [] } = options;
+  const { outputFiles } = await build({
+    ...FOR_EXECUTOR,
     ...options,
+    stdin: stdin && { ...stdin, resolveDir: folder, sourcefile: OWN_SOURCE },
     absWorkingDir: folder,
     outfile: BUNDLE_FILENAME,
     bundle: true,
     write: false,
-    metafile: true,
     sourcemap: "external",
     sourcesContent: false,
     logLevel: "silent",
-    plugins: [...(options.plugins ?? []), ownPackage],
+    plugins: [ownPackage, recordInputs(folder, loaded), ...plugins],
   }).catch((error: Partial<BuildFailure> & Error) => {
-    throw error.errors ? toBuildError(folder, error.errors.map(reword)) : error;
+    if (!error.errors) throw error;
+    const faults = error.errors.map((message) => toFault(folder, reword(message)));
+    throw new CompileError(faults, inputs());
   });
 
   const output = (name: string): string =>
     outputFiles.find((file) => path.basename(file.path) === name)!.text;
-  const inputs = Object.keys(metafile.inputs)
-    .filter(
-      (input) =>
-        input !== OWN_SOURCE &&
-        !input.startsWith(PRELUDE_NAMESPACE) &&
-        !input.split("/").includes("node_modules"),
-    )
-    .map((input) => path.resolve(folder, input))
-    .filter((input) => !isOwnFile(input));
+  const sourceMap = renameSources(output(`${BUNDLE_FILENAME}.map`), sourceName);
+  return { code: output(BUNDLE_FILENAME), sourceMap, inputs: inputs() };
+}
+
+/** Unlike a metafile, this also tells what a failed build read. */
+function recordInputs(folder: string, loaded: Set<string>): Plugin {
   return {
-    code: output(BUNDLE_FILENAME),
-    sourceMap: markOwnSources(output(`${BUNDLE_FILENAME}.map`), folder),
-    inputs,
+    name: "inputs",
+    setup(build) {
+      for (const namespace of ["file", ARCHIVE_NAMESPACE]) {
+        build.onLoad({ filter: /^/, namespace }, (args) => {
+          const file = path.resolve(folder, args.path);
+          if (!path.relative(folder, file).split(path.sep).includes("node_modules"))
+            loaded.add(file);
+          return undefined;
+        });
+      }
+    },
   };
 }
 
-/** Hides where Dormer is installed, and lets stack traces leave its frames out. */
-function markOwnSources(sourceMap: string, folder: string): string {
-  return renameSources(sourceMap, (url) => {
-    const source = decodeURIComponent(url);
-    return source.startsWith(PRELUDE_NAMESPACE) || isOwnFile(path.resolve(folder, source))
-      ? OWN_SOURCE
-      : source;
-  });
+function toFault(folder: string, { text, location }: Message): Fault {
+  if (!location) return { text };
+  const { file, line, column, lineText } = location;
+  // esbuild counts bytes, and editors count characters.
+  const offset = Buffer.from(lineText).toString("utf8", 0, column).length;
+  return { text, place: { file: path.resolve(folder, fileName(file)), line, offset, lineText } };
+}
+
+/** Marks Dormer's own files, so that stack traces can leave their frames out. */
+function sourceName(source: string): string {
+  if (source.startsWith(`${OWN_NAMESPACE}:`)) return OWN_SOURCE;
+  // Only the names of files on disk are URLs.
+  return fileName(source) === source ? decodeURIComponent(source) : fileName(source);
+}
+
+function fileName(name: string): string {
+  return name.startsWith(`${ARCHIVE_NAMESPACE}:`) ? name.slice(ARCHIVE_NAMESPACE.length + 1) : name;
 }

@@ -10,7 +10,7 @@ import {
   type AgentManifest,
 } from "../protocol/manifest.js";
 import { modelNameProblem } from "../protocol/providers.js";
-import { BuildError } from "./build-error.js";
+import { requireValid } from "./build-error.js";
 import { readMigrations } from "./migrations.js";
 
 const duration = z.unknown().transform(parseDuration).pipe(z.number(DURATION_ADVICE));
@@ -153,13 +153,7 @@ export function toManifest(
   where: string,
   folder: string,
 ): { manifest: AgentManifest; entry?: string; inputs: string[] } {
-  const { data, error } = configSchema.safeParse(config);
-  if (error) {
-    const lines = error.issues.map((issue) =>
-      [`${where}:`, issue.path.join("."), issue.message].filter(Boolean).join(" "),
-    );
-    throw new BuildError(lines.join("\n"));
-  }
+  const data = requireValid(configSchema, config, where);
   const { id, version, entry, settings, fetch, publishes, subscribes, events, lifecycle, limits } =
     data;
   const inputs: string[] = [];

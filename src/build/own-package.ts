@@ -1,25 +1,41 @@
+/**
+ * The SDK comes from the Dormer that builds, so it matches the runtime and needs no install. Its
+ * files have names of their own, because esbuild may write a file's name into the bundle.
+ */
+import { readFileSync } from "node:fs";
 import path from "node:path";
-import { fileURLToPath } from "node:url";
-import type { Plugin } from "esbuild";
+import type { OnResolveResult, Plugin } from "esbuild";
+import { packagePath } from "../system/launch.js";
 
-const OWN_CODE = fileURLToPath(new URL("../../dist", import.meta.url));
+export const OWN_NAMESPACE = "dormer";
+
+const OWN_CODE = packagePath("dist");
 
 const ENTRY_POINTS: Record<string, string> = {
   dormer: "sdk/index.js",
   "dormer/config": "sdk/config.js",
   "dormer/runtime": "runtime/index.js",
+  "dormer:protocol/json-schema.js": "protocol/json-schema.js",
 };
 
-export function isOwnFile(file: string): boolean {
-  return file.startsWith(OWN_CODE + path.sep);
-}
+const ownFile = (name: string): OnResolveResult => ({
+  path: name,
+  namespace: OWN_NAMESPACE,
+  sideEffects: false,
+});
 
-/** The SDK comes from the Dormer that builds, so it matches the runtime and needs no install. */
 export const ownPackage: Plugin = {
-  name: "dormer",
+  name: OWN_NAMESPACE,
   setup(build) {
-    build.onResolve({ filter: /^dormer(\/config|\/runtime)?$/ }, ({ path: specifier }) => ({
-      path: path.join(OWN_CODE, ENTRY_POINTS[specifier]!),
+    const entryPoint = new RegExp(
+      `^(${Object.keys(ENTRY_POINTS).join("|").replaceAll(".", "\\.")})$`,
+    );
+    build.onResolve({ filter: entryPoint }, (args) => ownFile(ENTRY_POINTS[args.path]!));
+
+    const anyOwnFile = { filter: /^/, namespace: OWN_NAMESPACE };
+    build.onResolve(anyOwnFile, (args) => ownFile(path.posix.join(args.importer, "..", args.path)));
+    build.onLoad(anyOwnFile, (args) => ({
+      contents: readFileSync(path.join(OWN_CODE, args.path)),
     }));
   },
 };

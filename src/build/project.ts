@@ -1,23 +1,15 @@
 /** Reads an agent's folder: its `package.json`, its optional config file, and where its code starts. */
 import { existsSync, statSync } from "node:fs";
 import { readFile } from "node:fs/promises";
-import { createRequire } from "node:module";
 import path from "node:path";
-import { compileFunction } from "node:vm";
-import { describeError } from "../protocol/errors.js";
 import { isRecord } from "../protocol/json.js";
-import { type AgentManifest, BUNDLE_FILENAME } from "../protocol/manifest.js";
+import type { AgentManifest } from "../protocol/manifest.js";
+import { AGENT_FILES, CONFIG_FILES, ENTRY_FILES, FOLDER_MARKS } from "./agent-files.js";
 import { BuildError } from "./build-error.js";
-import { compile } from "./compile.js";
+import type { BuildHost } from "./host.js";
+import { localHost } from "./local-host.js";
 import { toManifest } from "./manifest.js";
 import { shownPath } from "./shown-path.js";
-import { mapStack, withShownPaths } from "./stack.js";
-
-const CONFIG_FILES = ["dormer.config.ts", "dormer.config.js", "dormer.config.mjs"];
-const ENTRY_FILES = ["src/index.ts", "src/index.js"];
-
-/** The files that are found by their names alone. */
-export const AGENT_FILES = [...ENTRY_FILES, ...CONFIG_FILES];
 
 /** Its paths are absolute. */
 export interface Project {
@@ -32,20 +24,21 @@ export function requireAgentFolder(folder: string): void {
   if (!existsSync(folder) || !statSync(folder).isDirectory()) {
     throw new BuildError(`${shownPath(folder)} is not a folder. ${advice}`);
   }
-  if (![...CONFIG_FILES, "package.json"].some((file) => existsSync(path.join(folder, file)))) {
+  if (!FOLDER_MARKS.some((file) => existsSync(path.join(folder, file)))) {
     throw new BuildError(`${folder} has no dormer.config.ts and no package.json. ${advice}`);
   }
 }
 
-export async function readProject(folder: string): Promise<Project> {
+export async function readProject(folder: string, host: BuildHost = localHost): Promise<Project> {
   requireAgentFolder(folder);
   const has = (file: string): boolean => existsSync(path.resolve(folder, file));
   const configFile = CONFIG_FILES.find(has);
   const fromPackage = has("package.json") ? await readPackage(folder) : {};
   const { config, inputs } = configFile
-    ? await evaluateConfig(folder, configFile)
+    ? await host.runConfig(folder, configFile)
     : { config: {}, inputs: [] };
   const where = shownPath(folder, configFile ?? "package.json");
+  if (!isRecord(config)) throw new BuildError(`${where} needs: export default defineAgent({ … })`);
   const declared = toManifest({ ...fromPackage, ...config }, where, folder);
   const { manifest, entry = ENTRY_FILES.find(has) } = declared;
   if (entry === undefined || !has(entry)) {
@@ -72,33 +65,4 @@ async function readPackage(folder: string): Promise<{ id?: unknown; version?: un
     const reason = (error as Error).message;
     throw new BuildError(`${shownPath(folder, "package.json")} is not UTF-8 JSON: ${reason}`);
   }
-}
-
-async function evaluateConfig(
-  folder: string,
-  file: string,
-): Promise<{ config: Record<string, unknown>; inputs: string[] }> {
-  const compiled = await compile(folder, {
-    entryPoints: [file],
-    platform: "node",
-    format: "cjs",
-    target: "node20",
-  });
-
-  const module = { exports: {} as { default?: unknown } };
-  try {
-    const run = compileFunction(compiled.code, ["module", "require"], {
-      filename: BUNDLE_FILENAME,
-    });
-    Reflect.apply(run, undefined, [module, createRequire(path.join(folder, file))]);
-  } catch (error) {
-    const thrown = describeError(error).stack ?? String(error);
-    const detail = mapStack(thrown, withShownPaths(compiled, folder));
-    throw new BuildError(`${shownPath(folder, file)} threw ${detail}`);
-  }
-  const config = module.exports.default;
-  if (!isRecord(config)) {
-    throw new BuildError(`${shownPath(folder, file)} needs: export default defineAgent({ … })`);
-  }
-  return { config, inputs: compiled.inputs };
 }

@@ -1,4 +1,4 @@
-import { mkdirSync, readFileSync, rmSync, symlinkSync } from "node:fs";
+import { mkdirSync, rmSync, symlinkSync } from "node:fs";
 import path from "node:path";
 import { transform } from "esbuild";
 import { describe, expect, it } from "vitest";
@@ -110,7 +110,13 @@ it("builds files saved on Windows as it builds clean ones", async () => {
 it("lets the config override package.json, and fills in what it leaves out", async () => {
   const { manifest } = await bundleOf(
     project({
-      "dormer.config.ts": readFileSync(`${ROOT}examples/echo/dormer.config.ts`),
+      "dormer.config.ts": `import { defineAgent } from "dormer/config";
+        export default defineAgent({
+          id: "echo",
+          entry: "./agent.ts",
+          config: { prefix: "You said:" },
+          lifecycle: { idleTimeout: "30s" },
+        });`,
       "agent.ts": DECORATED,
     }),
   );

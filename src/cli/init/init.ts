@@ -2,7 +2,7 @@
 import { existsSync } from "node:fs";
 import { mkdir, readFile, writeFile } from "node:fs/promises";
 import path from "node:path";
-import { AGENT_FILES } from "../../build/project.js";
+import { AGENT_FILES } from "../../build/agent-files.js";
 import { shownPath } from "../../build/shown-path.js";
 import { OWN_FOLDER, commandLine, ownManifest, shellLine } from "../installation.js";
 import { printLine } from "../terminal.js";
