@@ -1,5 +1,7 @@
 /** `dormer/client`: talks to a Dormer server from a browser or from Node, with no dependencies. */
 export type * from "../protocol/content.js";
+export type * from "../protocol/definitions.js";
+export type * from "../protocol/evals.js";
 export type {
   EventEnvelope,
   EventFields,
@@ -33,6 +35,7 @@ export type {
 export type { JsonObject, JsonValue, PatchOperation } from "../protocol/json.js";
 export type * from "../protocol/resources.js";
 export * from "../protocol/run-config.js";
+export type { Budgets, Price, UsageRecord, UsageTotals } from "../protocol/usage.js";
 
 export type { AnswerTo } from "./answers.js";
 export type { AttachmentSource } from "./attachments.js";
@@ -56,6 +59,7 @@ export * from "./events.js";
 export * from "./guards.js";
 export { AgentHttpApi } from "./http/api.js";
 export type { Scope } from "./http/paths.js";
+export type { UsageQuery } from "./http/usage.js";
 export type { ConnectionStatus } from "./live/connection.js";
 export type { Subscription } from "./live/dispatcher.js";
 export type { RunCompletedEvent } from "./live/runs.js";

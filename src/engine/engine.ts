@@ -14,6 +14,7 @@ import type {
 } from "../protocol/resources.js";
 import type { SqlHosts } from "../protocol/sql.js";
 import type { Store } from "../store/store.js";
+import { type BundleDefinition, Definitions } from "./agents/definitions.js";
 import { Deployments } from "./agents/deployments.js";
 import { ExecutorPool } from "./agents/executor-pool.js";
 import { Releases } from "./agents/releases.js";
@@ -25,6 +26,7 @@ import { Contents } from "./contents.js";
 import { Conversations } from "./conversations.js";
 import { Cubbies } from "./cubbies/cubbies.js";
 import { respondResult } from "./door/decisions.js";
+import { Evals } from "./evals/evals.js";
 import { Branching } from "./forks/branching.js";
 import { Feeds } from "./live/feeds.js";
 import { Committer } from "./log/committer.js";
@@ -43,6 +45,7 @@ export interface EngineOptions {
   secret: string;
   fetch: Fetch;
   providers: ModelProviders;
+  bundleDefinition: BundleDefinition;
   report: (entry: LogEntry) => void;
   /** The secret from which a handler's random values follow. */
   newSeed?: Services["newSeed"];
@@ -57,6 +60,8 @@ export class Engine {
   readonly services: Services;
   readonly branches: Branches;
   readonly releases: Releases;
+  readonly definitions: Definitions;
+  readonly evals: Evals;
 
   constructor(options: EngineOptions) {
     const { store, clock, fetch, report, newSeed = () => randomUUID() } = options;
@@ -88,6 +93,8 @@ export class Engine {
     this.branches = new Branches(this.services);
     this.releases = new Releases(this.services, this.branches);
     this.sessions = new Sessions(this.services, this.branches);
+    this.definitions = new Definitions(this, options.bundleDefinition);
+    this.evals = new Evals(this.services, this.sessions);
     this.conversations = new Conversations(this.services, this.branches, this.sessions);
     this.configuration = new Configuration(this.services, this.branches, this.sessions);
     this.branching = new Branching(this.services, this.branches, this.sessions);
@@ -119,11 +126,12 @@ export class Engine {
   }
 
   agents(): AgentSummary[] {
-    return this.services.deployments.all().map((deployment) => this.releases.summaryOf(deployment));
+    return this.services.deployments.all().map(({ manifest }) => this.agent(manifest.id));
   }
 
   agent(agentId: string): AgentSummary {
-    return this.releases.summaryOf(this.services.deployments.require(agentId));
+    const deployment = this.services.deployments.require(agentId);
+    return this.definitions.label(this.releases.summaryOf(deployment));
   }
 
   /** An operator sees all of them, and a user those of their roles. */

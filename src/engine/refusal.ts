@@ -6,6 +6,7 @@ export type RefusalCode =
   | "ContentNotFound"
   | "VersionNotFound"
   | "VersionExists"
+  | "AgentHasCode"
   | "SessionExists"
   | "BranchExists"
   | "ProtectedBranch"

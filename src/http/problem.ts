@@ -10,6 +10,7 @@ const STATUS_OF: Record<RefusalCode, number> = {
   ContentNotFound: 404,
   VersionNotFound: 404,
   VersionExists: 409,
+  AgentHasCode: 409,
   SessionExists: 400,
   BranchExists: 409,
   ProtectedBranch: 400,

@@ -17,10 +17,14 @@ export const id = shortText.regex(/^(?!\.\.?$)[^\p{Cc}\p{Cs}]+$/u, "must be prin
 
 // Not `z.record`, which drops a key named `__proto__`.
 export const object = z.custom<Record<string, unknown>>(isRecord, "must be an object");
-const metadata = object.refine(
+export const metadata = object.refine(
   (value) => Object.keys(value).length <= MAX_METADATA_KEYS,
   `may have ${MAX_METADATA_KEYS} keys at most`,
 );
+export const atMostBytes = (limit: number): [(value: unknown) => boolean, string] => [
+  (value) => Buffer.byteLength(JSON.stringify(value)) <= limit,
+  `may be ${limit} bytes at most`,
+];
 const count = z.int().min(0);
 export const countInQuery = z
   .string()

@@ -1,5 +1,6 @@
 /** `dormer/server`: the store, the engine, executor processes and HTTP, put together. */
 import path from "node:path";
+import { bundleDefinition } from "../build/defined-agent.js";
 import { mapStack } from "../build/stack.js";
 import { type Environment, createProviders } from "../effects/models/providers.js";
 import { errorText } from "../engine/agents/instance.js";
@@ -94,6 +95,7 @@ export async function startServer(options: ServerOptions): Promise<DormerServer>
     sqlHosts: cachedIn(path.resolve(options.data, "cache", "cubbies"), startSqlHostProcess),
     secret,
     providers: createProviders(() => options.env?.() ?? process.env),
+    bundleDefinition,
     fetch: (url, init) => fetch(url, init),
     report: ({ bundle, text, ...rest }) =>
       onLog({

@@ -14,6 +14,7 @@ import type {
   UsageRecord,
   UsageTotals,
 } from "../protocol/usage.js";
+import type { EvalsStore, ToolCallRow } from "./evals.js";
 
 export interface SessionRow {
   id: string;
@@ -48,8 +49,8 @@ export interface ForkPoint {
   messageId?: string;
   messageCount: number;
   turnCount: number;
-  /** The source was in mid-turn and had written nothing further. */
-  isAtHead?: boolean;
+  /** The inherited messages that the fork cuts short. */
+  unfinished?: string[];
 }
 
 /** Kept as JSON, and never looked into by the store. */
@@ -150,6 +151,7 @@ export interface Append {
   removedBlobs?: string[];
   openedReviews?: ReviewRequest[];
   closedReviews?: string[];
+  toolCalls?: ToolCallRow[];
   /** Standing answers to permission requests, by tool name. They hold for the whole session. */
   grants?: [name: string, allowed: boolean][];
 }
@@ -163,7 +165,7 @@ export interface Claim {
   journal: string[];
 }
 
-export interface Store {
+export interface Store extends EvalsStore {
   /** Resolves `false`, and changes nothing, if the session's id is taken. */
   createSession(session: SessionRow, mainBranch: { key: string; id: string }): Promise<boolean>;
   getSession(id: string): Promise<SessionRow | undefined>;

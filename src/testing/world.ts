@@ -3,6 +3,7 @@ import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import path from "node:path";
 import { setImmediate as nextPass, setTimeout as sleep } from "node:timers/promises";
+import { bundleDefinition } from "../build/defined-agent.js";
 import type { Fetch } from "../effects/fetch.js";
 import { type ModelProviders, createProviders } from "../effects/models/providers.js";
 import { Engine } from "../engine/engine.js";
@@ -77,6 +78,7 @@ export class World {
       sqlHosts: this.#sqlHosts(),
       secret: "a secret for tests",
       providers: this.options.providers ?? createProviders(() => ({})),
+      bundleDefinition,
       fetch,
       report,
       newSeed: (about) => `${seed} ${about}`,

@@ -1,4 +1,9 @@
 /** The server's HTTP resources. Each method is one request. */
+import type {
+  CreateAgentRequest,
+  StoredAgent,
+  UpdateAgentRequest,
+} from "../../protocol/definitions.js";
 import type { RespondResult } from "../../protocol/inputs.js";
 import type { JsonObject } from "../../protocol/json.js";
 import type {
@@ -28,6 +33,7 @@ import { Conversation } from "../conversation/conversation.js";
 import type { ConversationMessage } from "../conversation/transcript.js";
 import { createValidationError, nullIfNotFound } from "../errors.js";
 import type { AgentEvent } from "../events.js";
+import { EvalsApi } from "./evals.js";
 import { Http, toJson } from "./http.js";
 import {
   agentPath,
@@ -40,10 +46,11 @@ import {
   withQuery,
 } from "./paths.js";
 
-export class AgentHttpApi {
+export class AgentHttpApi extends EvalsApi {
   protected readonly http: Http;
 
   constructor(baseUrl: string, options: HttpOptions = {}) {
+    super();
     this.http = new Http(baseUrl, options);
   }
 
@@ -221,8 +228,21 @@ export class AgentHttpApi {
     return this.http.json("/agents");
   }
 
-  async getAgent(agentId: string): Promise<AgentSummary | null> {
+  async getAgent(agentId: string): Promise<StoredAgent | null> {
     return this.#find(agentPath(agentId));
+  }
+
+  /** Makes an agent with no code. The server chooses its id. */
+  async createAgent(request: CreateAgentRequest): Promise<StoredAgent> {
+    return this.#write("POST", "/agents", request);
+  }
+
+  async updateAgent(agentId: string, request: UpdateAgentRequest): Promise<StoredAgent> {
+    return this.#write("PUT", agentPath(agentId), request);
+  }
+
+  async deleteAgent(agentId: string): Promise<void> {
+    return this.#write("DELETE", agentPath(agentId));
   }
 
   /** The reviews that wait for a decision. */

@@ -11,13 +11,6 @@ export const agentRoutes = [
   }),
   route({
     method: "GET",
-    path: AGENT,
-    access: "user",
-    summary: "Read an agent",
-    handle: ({ engine, address }) => engine.agent(address.agentId),
-  }),
-  route({
-    method: "GET",
     path: `${AGENT}/config`,
     access: "operator",
     summary: "Read an agent's config",

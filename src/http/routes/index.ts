@@ -4,7 +4,9 @@ import { branchRoutes } from "./branches.js";
 import { contentRoutes } from "./content.js";
 import { conversationRoutes } from "./conversations.js";
 import { credentialRoutes } from "./credentials.js";
+import { definitionRoutes } from "./definitions.js";
 import { deployRoutes } from "./deploys.js";
+import { evalRoutes } from "./evals.js";
 import { reviewRoutes } from "./reviews.js";
 import { type Route, route } from "./route.js";
 import { sessionRoutes } from "./sessions.js";
@@ -19,6 +21,7 @@ export const ROUTES: Route[] = [
     handle: () => ({ status: "ok" }),
   }),
   ...agentRoutes,
+  ...definitionRoutes,
   ...deployRoutes,
   ...credentialRoutes,
   ...sessionRoutes,
@@ -27,4 +30,5 @@ export const ROUTES: Route[] = [
   ...conversationRoutes,
   ...reviewRoutes,
   ...usageRoutes,
+  ...evalRoutes,
 ];

@@ -3,6 +3,7 @@ import type { Append, LogPoint } from "../store.js";
 import { putBlob, removeBlob } from "./blobs.js";
 import type { Branch } from "./branches.js";
 import { putCheckpoint } from "./checkpoints.js";
+import { addToolCall } from "./evals.js";
 import type { AfterCommit } from "./group-commit.js";
 import { closeReview, openReview } from "./reviews.js";
 import { putSnapshot } from "./snapshots.js";
@@ -69,5 +70,6 @@ function writeRareParts({ database, sessions }: Tables, branch: Branch, append: 
   append.removedBlobs?.forEach((id) => removeBlob(database, branch.ref, id));
   append.openedReviews?.forEach((review) => openReview(database, branch.ref, review));
   append.closedReviews?.forEach((requestId) => closeReview(database, requestId));
+  append.toolCalls?.forEach((call) => addToolCall(database, branch.ref, call));
   append.grants?.forEach(([name, allowed]) => sessions.putGrant(branch.sessionRef, name, allowed));
 }

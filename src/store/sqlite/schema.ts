@@ -175,5 +175,31 @@ CREATE INDEX usage_by_time ON usage (time);
 CREATE INDEX usage_by_user ON usage (user_id, time, charged_tokens, charged_cost);
 CREATE INDEX usage_by_session ON usage (session_id, time);
 
+CREATE TABLE scores (
+  ref INTEGER PRIMARY KEY,
+  branch INTEGER NOT NULL REFERENCES branches ON DELETE CASCADE,
+  turn INTEGER NOT NULL,
+  time REAL NOT NULL,
+  evaluator TEXT NOT NULL,
+  version TEXT NOT NULL,
+  agent TEXT NOT NULL,
+  value REAL,
+  passed INTEGER,
+  judge_ms REAL,
+  judge_cost REAL,
+  record TEXT NOT NULL
+) STRICT;
+CREATE INDEX scores_by_branch ON scores (branch);
+CREATE INDEX scores_by_evaluator ON scores (evaluator, time);
+
+CREATE TABLE tool_calls (
+  branch INTEGER NOT NULL REFERENCES branches ON DELETE CASCADE,
+  time REAL NOT NULL,
+  name TEXT NOT NULL,
+  denied INTEGER NOT NULL
+) STRICT;
+CREATE INDEX tool_calls_by_branch ON tool_calls (branch);
+CREATE INDEX tool_calls_by_time ON tool_calls (time);
+
 CREATE TABLE bundles (hash TEXT NOT NULL UNIQUE, bundle TEXT NOT NULL) STRICT;
 `;

@@ -1,5 +1,6 @@
 /** The `Store` interface over one connection. Start with tail.ts to see how a commit is kept. */
 import { setImmediate as nextPass } from "node:timers/promises";
+import type { RiskAutonomyDataPoint, ScoreRecord } from "../../protocol/evals.js";
 import type { AgentBundle } from "../../protocol/manifest.js";
 import type { Metadata, ReviewRequest } from "../../protocol/resources.js";
 import type {
@@ -9,6 +10,14 @@ import type {
   UsageRecord,
   UsageTotals,
 } from "../../protocol/usage.js";
+import type {
+  Period,
+  ScoreFilter,
+  ScoreGrouping,
+  ScoreRow,
+  ScoreTotals,
+  ToolTotals,
+} from "../evals.js";
 import type {
   Append,
   BranchDetails,
@@ -30,6 +39,7 @@ import { getBundle, pruneBundles, putBundle } from "./bundles.js";
 import { readPages } from "./checkpoints.js";
 import type { Database } from "./driver.js";
 import { emptyWriteAheadLog } from "./erasure.js";
+import { addScore, listRiskAndAutonomy, listScores, sumScores, sumToolCalls } from "./evals.js";
 import { GroupCommit, type Write } from "./group-commit.js";
 import { readJournal } from "./journals.js";
 import { findMark } from "./marks.js";
@@ -292,6 +302,31 @@ export class SqliteStore implements Store {
 
   async sumUsage(filter: UsageFilter, dimensions: UsageDimension[]): Promise<UsageTotals[]> {
     return sumUsage(this.#open().database, filter, dimensions);
+  }
+
+  async addScore(score: ScoreRow): Promise<boolean> {
+    const { database, branches } = this.#tables;
+    return this.#write(() => {
+      const branch = branches.byId(score.record.sessionId, score.record.branchId);
+      if (branch) addScore(database, branch.ref, score);
+      return branch !== undefined;
+    });
+  }
+
+  async listScores(filter: ScoreFilter): Promise<ScoreRecord[]> {
+    return listScores(this.#open().database, filter);
+  }
+
+  async sumScores(filter: ScoreFilter, grouping: ScoreGrouping): Promise<ScoreTotals[]> {
+    return sumScores(this.#open().database, filter, grouping);
+  }
+
+  async listRiskAndAutonomy(period: Period): Promise<RiskAutonomyDataPoint[]> {
+    return listRiskAndAutonomy(this.#open().database, period);
+  }
+
+  async sumToolCalls(period: Period): Promise<ToolTotals[]> {
+    return sumToolCalls(this.#open().database, period);
   }
 
   async putBundle(hash: string, bundle: AgentBundle): Promise<void> {
