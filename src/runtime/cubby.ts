@@ -26,9 +26,10 @@ export function createCubby(effects: Effects, alias: string): CubbyHandle {
 
 function toBatchStatement(statement: BatchStatement): Statement {
   if (typeof statement === "string") return { sql: statement };
-  return "sql" in statement
-    ? toStatement(statement.sql, statement.params)
-    : toStatement(statement[0], statement[1]);
+  if (Array.isArray(statement)) return toStatement(statement[0] as string, statement[1]);
+  if (isRecord(statement) && "sql" in statement)
+    return toStatement(statement.sql, statement.params);
+  throw new TypeError("Each statement of a batch is SQL text, [sql, params] or { sql, params }.");
 }
 
 export function toStatement(sql: string, params: unknown): Statement {

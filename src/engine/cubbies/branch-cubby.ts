@@ -2,12 +2,19 @@
  * A cubby that belongs to one branch. Each write's changed bytes go into the branch's log, in the
  * commit that holds its result, so it forks with the log and no write is ever half remembered.
  */
-import type { PageChange } from "../../protocol/sql.js";
+import type { PageChange, SqlHost, SqlReply, SqlRequest } from "../../protocol/sql.js";
 import type { Branch } from "../branch.js";
 import { NEW_CUBBY } from "../log/ledger.js";
 import type { CubbyState, PrivateRecord } from "../log/records.js";
-import { Cubby, type Done, type LoadStep, type SqlTask, decodePages, pageSteps } from "./cubby.js";
-import { cacheName } from "./cubbies.js";
+import {
+  Cubby,
+  type Done,
+  type LoadStep,
+  type SqlTask,
+  cacheName,
+  decodePages,
+  pageSteps,
+} from "./cubby.js";
 
 /** A rebuild reads the log from the first diff to the last, so they must not drift far apart. */
 const MAX_DIFF_SPAN = 20_000;
@@ -21,8 +28,13 @@ export class BranchCubby extends Cubby {
   }
 
   protected readState(): CubbyState {
-    this.branch.log.requireOpen();
     return this.branch.log.ledger.cubbies.get(this.name) ?? NEW_CUBBY;
+  }
+
+  /** A branch that was reloaded or deleted must leave the file to its successor, or gone. */
+  protected override send(host: SqlHost, request: SqlRequest): Promise<SqlReply> {
+    this.branch.log.requireOpen();
+    return super.send(host, request);
   }
 
   protected wantsCheckpoint({ diffsFrom }: CubbyState): boolean {

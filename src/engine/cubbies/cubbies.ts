@@ -1,40 +1,26 @@
 /** What all cubbies share: a SQL host for each agent, and the record of applied migrations. */
-import { createHash } from "node:crypto";
 import type { AgentManifest, CubbyManifest } from "../../protocol/manifest.js";
-import type { SqlHost, SqlHosts, SqlLimits } from "../../protocol/sql.js";
+import type { SqlHosts } from "../../protocol/sql.js";
 import type { Store } from "../../store/store.js";
+import { AgentHost } from "./agent-host.js";
 import type { Cubby } from "./cubby.js";
 import { fingerprintsOf, pendingMigrations } from "./migrations.js";
-
-interface HostEntry {
-  limits: string;
-  host: SqlHost;
-}
-
-export function cacheName(name: string): string {
-  return createHash("sha256").update(name).digest("hex").slice(0, 24);
-}
 
 export class Cubbies {
   /** The shared cubbies that have calls in hand. */
   readonly shared = new Map<string, Cubby>();
-  readonly #hosts = new Map<string, HostEntry>();
+  readonly #hosts = new Map<string, AgentHost>();
   readonly #noted = new WeakSet<CubbyManifest>();
-  #isKilled = false;
 
   constructor(
     private readonly store: Store,
     private readonly hosts: SqlHosts,
   ) {}
 
-  hostFor({ id, limits }: AgentManifest): SqlHost {
-    if (this.#isKilled) throw new Error("The server has stopped.");
-    const entry = this.#hosts.get(id) ?? {
-      limits: limitsText(limits),
-      host: this.hosts.start(limits),
-    };
-    this.#hosts.set(id, entry);
-    return entry.host;
+  hostFor({ id, limits }: AgentManifest): AgentHost {
+    let host = this.#hosts.get(id);
+    if (!host) this.#hosts.set(id, (host = new AgentHost(this.hosts, limits)));
+    return host;
   }
 
   /** Throws if a migration that some cubby has applied was edited. */
@@ -58,47 +44,30 @@ export class Cubbies {
     this.#noted.add(cubby);
   }
 
-  /** A host keeps the limits that it was started with, so new ones need a new host. */
-  adoptLimits({ id, limits }: AgentManifest): void {
-    const entry = this.#hosts.get(id);
-    if (!entry || entry.limits === limitsText(limits)) return;
-    const closed = entry.host.close();
-    const next = this.hosts.start(limits);
-    this.#hosts.set(id, {
-      limits: limitsText(limits),
-      host: {
-        request: (request) => closed.then(() => next.request(request)),
-        flush: () => next.flush(),
-        close: () => closed.then(() => next.close()),
-        kill: () => [entry.host, next].forEach((host) => host.kill()),
-      },
-    });
+  /** The latest deploy's limits hold for turns on earlier code too. */
+  adoptLimits(manifest: AgentManifest): void {
+    this.hostFor(manifest).adoptLimits(manifest.limits);
   }
 
   /** Removes every cached copy of a deleted branch's or user's cubbies. */
   async discard(group: string): Promise<void> {
     await this.hosts.removeCache(group);
-    for (const { host } of this.#hosts.values()) void host.request({ kind: "discard", group });
+    for (const host of this.#hosts.values()) host.discard(group);
   }
 
   flush(): void {
-    for (const { host } of this.#hosts.values()) host.flush();
+    for (const host of this.#hosts.values()) host.flush();
   }
 
   async close(): Promise<void> {
-    await Promise.all([...this.#hosts.values()].map(({ host }) => host.close()));
+    await Promise.all([...this.#hosts.values()].map((host) => host.close()));
   }
 
   kill(): void {
-    this.#isKilled = true;
-    for (const { host } of this.#hosts.values()) host.kill();
+    for (const host of this.#hosts.values()) host.kill();
   }
 }
 
 function appliedName(agentId: string, alias: string): string {
   return `migrations/${agentId}/${alias}`;
-}
-
-function limitsText({ cubbyBytes, queryResultBytes, queryTimeoutMs }: SqlLimits): string {
-  return `${cubbyBytes} ${queryResultBytes} ${queryTimeoutMs}`;
 }

@@ -2,6 +2,7 @@
  * One SQLite database, of which the SQL host holds only a cache. Calls take turns. Before each, the
  * cache is rebuilt if it is not at the stored version, and pending migrations are applied.
  */
+import { createHash } from "node:crypto";
 import type { SqlCall } from "../../protocol/effects.js";
 import { STOPPED, namedError, reviveError } from "../../protocol/errors.js";
 import type { CubbyManifest } from "../../protocol/manifest.js";
@@ -21,7 +22,7 @@ import { fingerprintsOf, pendingMigrations } from "./migrations.js";
 
 /** Hosts die only of other conversations' runaway queries, so this many in a row means trouble. */
 const MAX_REBUILDS = 20;
-export const PAGES_PER_STEP = 256;
+const PAGES_PER_STEP = 256;
 
 export type LoadStep = { pages: WirePage[] } | { diffs: string[] };
 export type Done = Extract<SqlReply, { status: "done" }>;
@@ -68,6 +69,10 @@ export abstract class Cubby {
   ): Promise<void>;
   /** Runs the task's statements, and stores what they change. */
   protected abstract execute(task: SqlTask, state: CubbyState): Promise<Done>;
+
+  protected send(host: SqlHost, request: SqlRequest): Promise<SqlReply> {
+    return host.request(request);
+  }
 
   protected runStatements(
     { call, host }: SqlTask,
@@ -126,7 +131,7 @@ export abstract class Cubby {
   /** Resolves with nothing if the request was read-only, and would have written. */
   async #exchange(host: SqlHost, state: CubbyState, request: Exchange): Promise<Done | undefined> {
     for (let rebuilds = 0; rebuilds <= MAX_REBUILDS; rebuilds++) {
-      const reply = await host.request(request);
+      const reply = await this.send(host, request);
       if (reply.status !== "stale") return reply.status === "done" ? reply : undefined;
       await this.#rebuild(host, state);
     }
@@ -135,7 +140,7 @@ export abstract class Cubby {
 
   async #rebuild(host: SqlHost, state: CubbyState): Promise<void> {
     const load = async (step: object): Promise<boolean> => {
-      const reply = await host.request({ kind: "load", file: this.file, ...step });
+      const reply = await this.send(host, { kind: "load", file: this.file, ...step });
       if (reply.status === "done" && reply.error) throw reviveError(reply.error);
       return reply.status === "done";
     };
@@ -160,6 +165,10 @@ export async function* pageSteps(
       pages: pages.map(([number, bytes]) => [number, Buffer.from(bytes).toString("base64")]),
     };
   }
+}
+
+export function cacheName(name: string): string {
+  return createHash("sha256").update(name).digest("hex").slice(0, 24);
 }
 
 export function decodePages(pages: WirePage[] = []): Page[] {

@@ -8,8 +8,15 @@ import type { SharedCubbyWrite, Store } from "../../store/store.js";
 import { tagOf } from "../log/journal.js";
 import { NEW_CUBBY } from "../log/ledger.js";
 import type { CubbyState } from "../log/records.js";
-import { cacheName } from "./cubbies.js";
-import { Cubby, type Done, type LoadStep, type SqlTask, decodePages, pageSteps } from "./cubby.js";
+import {
+  Cubby,
+  type Done,
+  type LoadStep,
+  type SqlTask,
+  cacheName,
+  decodePages,
+  pageSteps,
+} from "./cubby.js";
 
 export class SharedCubby extends Cubby {
   /** As last read, to make sure that a write replaces exactly this. */
