@@ -17,7 +17,7 @@ import { Refusal, branchNotFound } from "../refusal.js";
 import type { Services } from "../services.js";
 import { MAIN_BRANCH, type Sessions, mergeMetadata } from "../sessions.js";
 import type { NewInput } from "../turns/inbox.js";
-import { cutAfter, cutBefore } from "./cut.js";
+import { cutAfter, cutBefore, findUnfinished } from "./cut.js";
 import { BranchTree } from "./tree.js";
 
 const MAX_BRANCHES = 1000;
@@ -120,13 +120,13 @@ export class Branching {
     const view = { reader, end: source.head.position };
     const messageId = (fromMessageId ?? beforeMessageId)!;
     const cut = await (fromMessageId === undefined ? cutBefore : cutAfter)(view, messageId);
-    if (!cut) {
+    if (cut === undefined) {
       throw new Refusal(
         "ForkMessageNotPresent",
         `The branch "${source.id}" has no message "${messageId}".`,
       );
     }
-    const { ledger, at } = await reader.ledgerAt(cut.position);
+    const { ledger, at } = await reader.ledgerAt(cut);
     const { messageCount, turnCount, lastMessageId } = ledger;
 
     // Editing an edit gives one more version of the same message, beside the others.
@@ -136,7 +136,7 @@ export class Branching {
     if (beforeMessageId !== undefined && isSamePlace && hasSameFiles)
       return { fork: earlier, ledger };
 
-    const { isAtHead } = cut;
+    const unfinished = await findUnfinished(view, cut, ledger.openMessages.keys());
     return {
       fork: {
         sourceId: source.id,
@@ -144,7 +144,7 @@ export class Branching {
         messageId: lastMessageId,
         messageCount,
         turnCount,
-        isAtHead,
+        unfinished,
       },
       ledger,
     };
@@ -203,7 +203,10 @@ function inputToResend(
 ): NewInput {
   const [input] = ledger.queue;
   const { text, responderId } = request.resend!;
-  const isItsTurn = input !== undefined && request.beforeMessageId?.startsWith(`${input.runId}-`);
+  if (request.beforeMessageId === undefined) {
+    throw new Refusal("InvalidInput", "resend goes with beforeMessageId, not with fromMessageId.");
+  }
+  const isItsTurn = input !== undefined && request.beforeMessageId.startsWith(`${input.runId}-`);
   if (!isItsTurn || (input.caller.kind !== "user" && !principal.isOperator)) {
     throw new Refusal("InvalidInput", "Only a turn that a user's input started can be sent again.");
   }

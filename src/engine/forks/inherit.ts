@@ -14,7 +14,8 @@ export function beginFork(branch: Branch, details: BranchDetails): void {
   const now = services.clock.now();
   const reason = "The branch was forked here.";
   for (const question of questions.values()) log.append(cancelledEvent(question, reason, now));
-  transcript.closeOpenMessages(fork.isAtHead ? "stopped" : undefined);
+  for (const messageId of fork.unfinished ?? []) transcript.endMessage(messageId, "stopped");
+  transcript.closeOpenMessages(undefined);
   if (turn) transcript.abandonRun(turn.input, now, { reason, source: "System" });
   log.append(["fork"]);
   log.append({
