@@ -11,7 +11,15 @@ export function readMigrations(folder: string): Migration[] {
   if (!existsSync(folder) || !statSync(folder).isDirectory()) {
     throw new BuildError(`${shownPath(folder)} is not a folder. A cubby's migrations name one.`);
   }
-  const names = readdirSync(folder).filter((name) => /^[^.].*\.sql$/i.test(name));
+  const entries = readdirSync(folder, { withFileTypes: true });
+  // Some tools give each migration a folder. Skipping those would leave the cubby without tables.
+  const nested = entries.find((entry) => entry.isDirectory() && /^\d|\.sql$/i.test(entry.name));
+  if (nested) {
+    throw new BuildError(
+      `${shownPath(folder, nested.name)} is a folder. Make each migration one .sql file beside it.`,
+    );
+  }
+  const names = entries.map(({ name }) => name).filter((name) => /^[^.].*\.sql$/i.test(name));
   const byNumber = new Map<bigint, string>();
   for (const name of names.sort()) {
     const digits = /^\d+/.exec(name)?.[0];
@@ -38,5 +46,9 @@ function readSql(file: string): string {
   if (!isUtf8(bytes) || bytes.includes(0)) {
     throw new BuildError(`${shownPath(file)} is not UTF-8 text. Save it as UTF-8.`);
   }
-  return new TextDecoder().decode(bytes).replace(/\r\n?/g, "\n");
+  const sql = new TextDecoder().decode(bytes).replace(/\r\n?/g, "\n");
+  // `dormer dev` would apply a file that was only just created, and then refuse its text as an edit.
+  if (sql.trim() === "")
+    throw new BuildError(`${shownPath(file)} is empty. Write it, or remove it.`);
+  return sql;
 }
