@@ -3,12 +3,28 @@ import { BaseAgent, DeltaState, OnEvent, OutcomeUnknownError } from "../../src/s
 const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 
 export const API = "https://service.example";
+export const SCOPES = ["branch", "user", "agent"];
 export const WORDS = ["one ", "two ", "three"];
 
 class Diary extends DeltaState<{ done: string[]; draws: number[]; hints: string[] }> {
   static shared = ["done", "hints"];
   defaults() {
     return { done: [], draws: [], hints: [] };
+  }
+}
+
+async function insert(ctx, scope, label) {
+  await ctx.emit("inserting", { scope, label });
+  const sql = "INSERT INTO labels (label) VALUES (?)";
+  const { lastInsertRowid: id } = await ctx.cubby(scope).exec(sql, [label]);
+  await ctx.emit("inserted", { scope, label, id });
+}
+
+/** A second agent, which takes what the first one publishes. */
+export class Clerk {
+  @OnEvent("handed")
+  async take({ payload }, ctx) {
+    await ctx.emit("taken", payload);
   }
 }
 
@@ -33,6 +49,45 @@ export class Scripted extends BaseAgent {
   @OnEvent("review")
   async reviewed({ payload }, ctx) {
     await ctx.emit("reviewed", payload.name);
+  }
+
+  @OnEvent("schedule")
+  async reminded({ payload }, ctx) {
+    await ctx.emit("reminded", payload.key);
+  }
+
+  async onConfigChange(ctx, { level }) {
+    await ctx.emit("tuned", level);
+  }
+
+  async branch(ctx, label) {
+    await insert(ctx, "branch", label);
+  }
+
+  async user(ctx, label) {
+    await insert(ctx, "user", label);
+  }
+
+  async agent(ctx, label) {
+    await insert(ctx, "agent", label);
+  }
+
+  async file(ctx, label) {
+    const file = await ctx.files.write(label, label);
+    await ctx.emit("filed", new TextDecoder().decode(await ctx.files.read(file)));
+  }
+
+  async remind(ctx, label) {
+    await ctx.schedule(label, { in: Math.floor(Math.random() * 100_000) });
+    await ctx.emit("scheduled", label);
+  }
+
+  async hand(ctx, label) {
+    await ctx.publish("handed", label);
+  }
+
+  async level(ctx) {
+    await ctx.emit("level", ctx.getConfig("level"));
   }
 
   async stream(ctx) {
@@ -105,5 +160,8 @@ export class Scripted extends BaseAgent {
 }
 
 /** These can share a step. A cache miss beside other work would change the order of outputs. */
-export const PARALLEL_STEPS = ["stream", "draw", "post", "keyed", "permit", "tool", "recall"];
-export const STEPS = [...PARALLEL_STEPS, "cached", "race", "review", "nap", "fail"];
+export const PARALLEL_STEPS = [
+  ...["stream", "draw", "post", "keyed", "permit", "tool", "recall"],
+  ...[...SCOPES, "file", "remind", "hand"],
+];
+export const STEPS = [...PARALLEL_STEPS, "cached", "race", "review", "level", "nap", "fail"];

@@ -2,34 +2,46 @@
 import assert from "node:assert/strict";
 import { Conversation } from "../../src/client/conversation/conversation.js";
 import { WORDS } from "./agent.js";
+import { assertDistinct, payloads } from "./assertions.js";
+import { checkMemory } from "./memory-checks.js";
 
-const payloads = (events, type) => events.filter((e) => e.type === type).map((e) => e.payload);
 const ids = (events, types, key) =>
   events
     .filter((e) => types.test(e.type))
     .map((e) => e[key])
     .sort();
 
-function assertDistinct(values, what) {
-  const repeated = values.find((value, index) => values.indexOf(value) !== index);
-  assert.equal(repeated, undefined, `Once: ${what} ${repeated} happened twice.`);
-}
-
 export async function checkPromises(simulation) {
   assert.deepEqual(simulation.violations, []);
   checkOutsideWorld(simulation);
-  for (const sessionId of new Set(simulation.clients.map((client) => client.sessionId))) {
-    const events = await simulation.storedEvents(sessionId);
-    const branch = await simulation.world.engine.branches.load(sessionId, "main");
-    const state = branch.log.ledger.states.get("agent")?.data ?? { done: [], draws: [], hints: [] };
-    const clients = simulation.clients.filter((client) => client.sessionId === sessionId);
+  const branches = await readBranches(simulation);
+  for (const { clients, events, ledger, inputs } of branches) {
+    const state = ledger.states.get("agent")?.data ?? { done: [], draws: [], hints: [] };
     const page = checkPages(clients, events, state);
     checkEverythingIsClosed(events, page);
     checkEffects(simulation, events, state);
-    for (const input of simulation.inputs.values()) {
-      if (input.client.sessionId === sessionId) checkInput(input, events, page, state);
+    for (const input of inputs) checkInput(input, events, page, state);
+  }
+  await checkMemory(simulation, branches);
+}
+
+async function readBranches(simulation) {
+  const { world, forks } = simulation;
+  const isOn = (row) => (client) =>
+    client.sessionId === row.sessionId && client.branchId === row.id;
+  const branches = [];
+  for (const sessionId of new Set(simulation.clients.map((client) => client.sessionId))) {
+    for (const row of await world.store.listBranches(sessionId)) {
+      const clients = simulation.clients.filter(isOn(row));
+      const inputs = [...simulation.inputs.values()].filter(({ client }) => isOn(row)(client));
+      const events = await simulation.storedEvents(clients[0]);
+      const { ledger } = (await world.engine.branches.load(sessionId, row.id)).log;
+      branches.push({ row, address: clients[0].address, clients, inputs, events, ledger });
     }
   }
+  const made = branches.filter(({ row }) => row.details.fork);
+  assert.equal(made.length, forks.length, "Once: each request makes one fork.");
+  return branches;
 }
 
 function checkOutsideWorld({ fetches, toolRuns }) {
@@ -102,12 +114,14 @@ function checkEffects({ fetches, answers }, events, state) {
 
 /** Every input made one turn, which did all its steps unless it failed or was stopped. */
 function checkInput({ name, steps, sent, runId }, events, page, state) {
+  const shown = page.messages.filter(({ text }) => text === sent.text);
+  // The answer to an edit may have been lost, and an edit cannot be sent again.
+  runId ??= shown[0]?.id.replace(/-u1$/, "");
   const endings = ["BRANCH_RUN_COMPLETED", "INPUT_JOINED"];
   const ending = events.find((e) => endings.includes(e.type) && e.runtimeRunId === runId);
   assert.ok(ending, `Commit before show: the run that acknowledged ${name} never ended.`);
   if (!steps) return assert.ok(state.hints.filter((hint) => hint === name).length <= 1);
 
-  const shown = page.messages.filter(({ text }) => text === sent.text);
   assert.deepEqual(
     shown.map(({ id }) => id),
     [`${runId}-u1`],

@@ -13,9 +13,10 @@ export class Client {
     readonly simulation: Simulation,
     readonly sessionId: string,
     readonly id: string,
+    readonly branchId = "main",
   ) {
     const principal = { caller: { kind: "user", id: "user", claims: {} }, isOperator: false };
-    this.address = { principal, agentId: "agent", sessionId, branchId: "main" };
+    this.address = { principal, agentId: "agent", sessionId, branchId };
     this.viewer = new Viewer(
       "agent",
       id,
@@ -67,7 +68,7 @@ export class Client {
 
   resendAny() {
     const input = this.simulation.pick([...this.simulation.inputs.values()]);
-    input?.client.submit(input);
+    if (input && !input.isEdit) input.client.submit(input);
   }
 
   submit(input) {
@@ -106,6 +107,45 @@ export class Client {
       this.#attempt((conversations) => conversations.interrupt(this.address, { runtimeRunId }));
   }
 
+  /** Forks after any message, or edits one of the user's into a new script. */
+  forkAny(name, steps) {
+    const { simulation } = this;
+    const message = simulation.pick(this.viewer.conversation.messages);
+    if (!message) return;
+    const client = new Client(simulation, this.sessionId, name, name);
+    const fork = { source: this, client, request: { newBranchId: name } };
+    if (message.role === "user" && simulation.chance(0.6)) {
+      const sent = { text: [name, ...steps].join(" "), responderId: name };
+      Object.assign(fork.request, { beforeMessageId: message.id, resend: sent });
+      simulation.inputs.set(name, { name, steps, client, sent, isEdit: true });
+    } else {
+      Object.assign(fork.request, { fromMessageId: message.id });
+    }
+    simulation.forks.push(fork);
+    this.requestFork(fork);
+  }
+
+  requestFork({ client, request }) {
+    const { simulation } = this;
+    this.#attempt(async (_, { branching }) => {
+      const made = await branching.fork(this.address, request).catch((error) => {
+        // An earlier request made it, and its answer was lost.
+        if (error.code !== "BranchExists") throw error;
+      });
+      if (made?.runtimeRunId) simulation.inputs.get(client.id).runId = made.runtimeRunId;
+      if (!simulation.clients.includes(client)) simulation.clients.push(client);
+      client.connect();
+    });
+  }
+
+  configure(level) {
+    const { levels } = this.simulation;
+    this.#attempt(async (_, { configuration }) => {
+      await configuration.change(this.address, { level });
+      levels.set(this.sessionId, Math.max(level, levels.get(this.sessionId) ?? 0));
+    });
+  }
+
   #submitNew(name, fields, steps?) {
     // Ids in no order make the server look each one up.
     const inputId = `${this.simulation.upTo(10)}-${name}`;
@@ -118,7 +158,7 @@ export class Client {
   #attempt(action) {
     const { world, violations } = this.simulation;
     const { engine } = world;
-    action(engine.conversations).catch((error) => {
+    action(engine.conversations, engine).catch((error) => {
       if (error instanceof Refusal || error.message === "The server has crashed.") return;
       violations.push(error.stack);
     });

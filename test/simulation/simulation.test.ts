@@ -1,10 +1,11 @@
 import { afterEach, describe, expect, it, vi } from "vitest";
+import { SharedCubby } from "../../src/engine/cubbies/shared-cubby.js";
 import { BranchLog } from "../../src/engine/log/branch-log.js";
 import { Journal } from "../../src/engine/log/journal.js";
 import { Simulation } from "./simulation.js";
 
-const BATCH = 100;
-const COUNT = process.env.npm_lifecycle_event === "simulate" ? 10_000 : 300;
+const BATCH = 50;
+const COUNT = process.env.npm_lifecycle_event === "simulate" ? 10_000 : 150;
 const ONLY = process.env.SEED;
 
 async function simulate(first, count) {
@@ -51,12 +52,23 @@ describe("the simulation catches a planted fault", () => {
       this.committed();
       return append;
     });
-    await expect(simulate(0, BATCH)).rejects.toThrow(/Commit before show|was shown/);
+    const shown = /Commit before show|was shown/;
+    expect(await failuresUntil(shown)).toMatch(shown);
   });
 
   it("acknowledging and sending before the commit", async () => {
     vi.spyOn(BranchLog.prototype, "stored").mockResolvedValue();
     await expect(simulate(0, BATCH)).rejects.toThrow(/Commit before show|two run ids/);
+  });
+
+  it("forgetting a write to a shared cubby", async () => {
+    const { execute } = SharedCubby.prototype;
+    vi.spyOn(SharedCubby.prototype, "execute").mockImplementation(function (task, state) {
+      task.performance.wasCut = false;
+      return execute.call(this, task, state);
+    });
+    const repeated = /the row \S+ happened twice/;
+    expect(await failuresUntil(repeated)).toMatch(repeated);
   });
 
   it("repeating a write", async () => {

@@ -1,17 +1,19 @@
 /** The whole server under seeded chaos: crashes, failed commits, dead executors and flaky clients. */
+import { fileURLToPath } from "node:url";
 import { LogReader } from "../../src/engine/log/reader.js";
 import { SYSTEM } from "../../src/engine/principal.js";
 import { SeededRandom } from "../../src/executor/random.js";
 import { standInFetch } from "../../src/testing/fetch-stand-in.js";
 import { prepareSubject } from "../../src/testing/subject.js";
 import { World } from "../../src/testing/world.js";
-import { API, PARALLEL_STEPS, STEPS, Scripted } from "./agent.js";
+import { API, Clerk, PARALLEL_STEPS, SCOPES, STEPS, Scripted } from "./agent.js";
 import { checkPromises } from "./checks.js";
 import { Client } from "./client.js";
 
 const ACTIONS = 40;
 const SESSIONS = ["a", "b"];
 const DAY_MS = 86_400_000;
+const MIGRATIONS = fileURLToPath(new URL("migrations", import.meta.url));
 
 export class Simulation {
   world: World;
@@ -21,6 +23,10 @@ export class Simulation {
   inputs = new Map();
   /** The permissions whose answer was accepted, by their label. */
   answers = new Map();
+  /** Each fork that was asked for, with the client that watches it. */
+  forks = [];
+  /** The highest level that each session's config was acknowledged to have. */
+  levels = new Map();
   toolRuns = [];
   violations = [];
   isCalm = false;
@@ -35,11 +41,19 @@ export class Simulation {
   pick = (items) => items[this.upTo(items.length)];
 
   async run() {
-    const config = { fetch: { allow: [API] }, lifecycle: { idleTimeout: this.pick([50, 60_000]) } };
+    const config = {
+      fetch: { allow: [API] },
+      lifecycle: { idleTimeout: this.pick([50, 60_000]) },
+      cubbies: SCOPES.map((scope) => ({ alias: scope, scope, migrations: MIGRATIONS })),
+      settings: [{ key: "level", type: "number", default: 0, userWritable: true }],
+    };
     const faultRate = this.pick([0.02, 0.1, 0.25]);
     const fates = ["failed", "uncertain", "crashBefore", "crashAfter"];
     this.world = await World.create({
-      agents: [await prepareSubject(Scripted, { config })],
+      agents: [
+        await prepareSubject(Scripted, { config }),
+        await prepareSubject(Clerk, { config: { id: "clerk", subscribes: ["agent:handed"] } }),
+      ],
       now: Date.UTC(2030, 0, 1),
       seed: `${this.seed}`,
       fetch: standInFetch(
@@ -61,12 +75,15 @@ export class Simulation {
     }
   }
 
-  /** What the store has of a session's events. */
-  async storedEvents(sessionId) {
+  /** What the store has of a branch's events. */
+  async storedEvents({ sessionId, branchId }) {
     const { store } = this.world;
-    const branch = await store.getBranch(sessionId, "main");
+    const branch = await store.getBranch(sessionId, branchId);
     const events = [];
-    for await (const page of (await LogReader.open(store, branch)).events(0, branch.head.sequence)) {
+    for await (const page of (await LogReader.open(store, branch)).events(
+      0,
+      branch.head.sequence,
+    )) {
       for (const json of page.events)
         events.push({ ...JSON.parse(json), sequenceNumber: events.length + 1 });
     }
@@ -76,7 +93,7 @@ export class Simulation {
   async #serve(request, wait) {
     if (request.url.endsWith("/post")) {
       const label = await request.text();
-      const events = await this.storedEvents(label[0]);
+      const events = await this.storedEvents(this.inputs.get(label.split(".")[0]).client);
       if (!events.some(({ type, payload }) => type === "posting" && payload === label)) {
         this.violations.push(`Commit before show: ${label} was sent before its turn was stored.`);
       }
@@ -88,7 +105,7 @@ export class Simulation {
   async #act(n) {
     const client = this.pick(this.clients);
     const { world } = this;
-    const roll = this.upTo(100);
+    const roll = this.upTo(112);
     if (roll < 24) client.send(`${client.sessionId}${n}`, this.#script());
     else if (roll < 30) client.hint(`${client.sessionId}${n}`);
     else if (roll < 35) client.resendAny();
@@ -99,6 +116,8 @@ export class Simulation {
     else if (roll < 84) void world.crash();
     else if (roll < 88) this.#killExecutor();
     else if (roll < 91) await this.#decideAny();
+    else if (roll < 98) client.forkAny(`${client.sessionId}${n}`, this.#script());
+    else if (roll < 103) client.configure(n + 1);
     else await world.advance(this.pick([3000, 50_000, 100_000]));
 
     // Often the next action comes while this one is half done.
@@ -132,7 +151,8 @@ export class Simulation {
     this.isCalm = true;
     await this.world.advance(5000);
     for (const client of this.clients) client.connect();
-    for (const input of this.inputs.values()) input.client.submit(input);
+    for (const fork of this.forks) fork.source.requestFork(fork);
+    for (const input of this.inputs.values()) if (!input.isEdit) input.client.submit(input);
     // Each unanswered question or review may take a week to expire.
     await this.world.advance(1000 * DAY_MS);
   }
