@@ -5,6 +5,7 @@ import { chat } from "./commands/chat.js";
 import { config } from "./commands/config.js";
 import { dev } from "./commands/dev.js";
 import { init } from "./commands/init.js";
+import { serve } from "./commands/serve.js";
 import { commandLine, ownManifest } from "./installation.js";
 import { printLine } from "./terminal.js";
 
@@ -13,7 +14,7 @@ const program = new Command("dormer")
   .version(ownManifest.version)
   .showHelpAfterError(`Try: ${commandLine("--help")}`);
 
-for (const command of [init, dev, chat, config]) {
+for (const command of [init, dev, serve, chat, config]) {
   program.addCommand(command.showHelpAfterError(`Try: ${commandLine(command.name(), "--help")}`));
 }
 

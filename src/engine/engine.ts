@@ -43,6 +43,9 @@ export interface EngineOptions {
   sqlHosts: SqlHosts;
   /** The key to stored secrets and signed links follows from it. */
   secret: string;
+  /** Why no secret may be stored, if none may. */
+  sealingRefusal?: string;
+  observer?: Services["observer"];
   fetch: Fetch;
   providers: ModelProviders;
   bundleDefinition: BundleDefinition;
@@ -67,7 +70,7 @@ export class Engine {
     const { store, clock, fetch, report, newSeed = () => randomUUID() } = options;
     const executors = new ExecutorPool(options.startExecutor, clock);
     const cubbies = new Cubbies(store, options.sqlHosts);
-    const vault = new Vault(options.secret);
+    const vault = new Vault(options.secret, options.sealingRefusal);
     const config = new ConfigStore(store, vault);
     const flushProcesses = (): void => {
       executors.flush();
@@ -85,7 +88,8 @@ export class Engine {
       report,
       newSeed,
       executors,
-      committer: new Committer(store, clock, flushProcesses),
+      committer: new Committer(store, clock, flushProcesses, options.observer),
+      observer: options.observer,
       deployments: new Deployments(store, config),
       feeds: new Feeds(),
       generation: randomUUID().slice(-12),

@@ -12,6 +12,7 @@ import type { Cubbies } from "./cubbies/cubbies.js";
 import type { Feeds } from "./live/feeds.js";
 import type { Committer } from "./log/committer.js";
 import type { Metering } from "./models/metering.js";
+import type { Observer } from "./observer.js";
 
 /** A line from an agent's `console`, a failure of its code, or the server's own trouble. */
 export interface LogEntry {
@@ -37,6 +38,7 @@ export interface Services {
   readonly vault: Vault;
   readonly providers: ModelProviders;
   readonly metering: Metering;
+  readonly observer?: Observer;
   /** Names this run of the server in the logs that it writes. */
   readonly generation: string;
   /** `about` is the same for each try at a scope, so that tests can make runs repeat. */

@@ -6,6 +6,7 @@ import type { Quotas } from "./access/quotas.js";
 import type { LiveStreams } from "./live-streams.js";
 import type { LogBook } from "./log-book.js";
 import type { ReportError } from "./problem.js";
+import type { Monitor } from "./routes/operations.js";
 
 /** What routes and WebSockets are served from. */
 export interface HttpServices {
@@ -15,6 +16,7 @@ export interface HttpServices {
   quotas: Quotas;
   streams: LiveStreams;
   logs: LogBook;
+  monitor: Monitor;
   /** `version` takes the place of the archive's own. */
   deployArchive: (
     archive: Uint8Array,

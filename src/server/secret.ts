@@ -1,33 +1,44 @@
+/** The two things that a server keeps in files of their own: its secret, and its first key. */
 import { randomBytes } from "node:crypto";
 import { existsSync, readFileSync, renameSync, writeFileSync } from "node:fs";
 import path from "node:path";
+import type { EngineOptions } from "../engine/engine.js";
 import type { Keys } from "../http/access/keys.js";
-import type { LogLine } from "./index.js";
+import type { Log, ServerOptions } from "./options.js";
 
 const MIN_CHARS = 16;
 
+const NOT_REPLICATED =
+  "The key to secrets and tokens is in secret.key in the data folder, which is not replicated. " +
+  "Set DORMER_SECRET to that file's text, keep a copy of it, and restart the server.";
+
 /** The given secret, or else the one beside the database, which is made at the first start. */
-export function loadSecret(dataFolder: string, given: string | undefined): string {
-  if (given) {
-    if (given.length >= MIN_CHARS) return given;
+export function loadSecret(
+  { data, replica, secret = process.env.DORMER_SECRET }: ServerOptions,
+  log: Log,
+): Pick<EngineOptions, "secret" | "sealingRefusal"> {
+  if (secret) {
+    if (secret.length >= MIN_CHARS) return { secret };
     throw new Error(
       `DORMER_SECRET needs ${MIN_CHARS} characters or more. Try: openssl rand -hex 32`,
     );
   }
-  const file = path.join(dataFolder, "secret.key");
+  const file = path.join(data, "secret.key");
   if (!existsSync(file)) {
     writeFileSync(`${file}.new`, randomBytes(32).toString("hex"), { mode: 0o600, flush: true });
     renameSync(`${file}.new`, file);
   }
-  return readFileSync(file, "utf8").trim();
+  const fromFile = readFileSync(file, "utf8").trim();
+  if (!replica) return { secret: fromFile };
+  log({ level: "warn", text: `Secrets cannot be stored yet. ${NOT_REPLICATED}` });
+  return {
+    secret: fromFile,
+    sealingRefusal: `This secret could not be read after a restore. ${NOT_REPLICATED}`,
+  };
 }
 
 /** The key goes into a file, and not the log, which may be kept anywhere. */
-export async function createFirstKey(
-  keys: Keys,
-  dataFolder: string,
-  log: (line: LogLine) => void,
-): Promise<void> {
+export async function createFirstKey(keys: Keys, dataFolder: string, log: Log): Promise<void> {
   const file = path.resolve(dataFolder, "admin.key");
   await keys.create("admin", "full", (key) =>
     writeFileSync(file, `${key}\n`, { mode: 0o600, flush: true }),

@@ -6,6 +6,7 @@ import {
   randomBytes,
   timingSafeEqual,
 } from "node:crypto";
+import { Refusal } from "../refusal.js";
 
 const CIPHER = "aes-256-gcm";
 const NONCE_BYTES = 12;
@@ -15,7 +16,10 @@ const TAG_BYTES = 16;
 export class Vault {
   readonly #sealing: Buffer;
 
-  constructor(private readonly secret: string) {
+  constructor(
+    private readonly secret: string,
+    private readonly sealingRefusal?: string,
+  ) {
     this.#sealing = this.keyFor("secrets");
   }
 
@@ -25,6 +29,7 @@ export class Vault {
 
   /** `place` says where it is stored, so that it cannot be opened as any other secret. */
   seal(text: string, place: string): string {
+    if (this.sealingRefusal) throw new Refusal("Forbidden", this.sealingRefusal);
     const nonce = randomBytes(NONCE_BYTES);
     const cipher = createCipheriv(CIPHER, this.#sealing, nonce).setAAD(Buffer.from(place));
     const body = Buffer.concat([cipher.update(text, "utf8"), cipher.final()]);

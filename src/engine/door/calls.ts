@@ -129,6 +129,7 @@ export class Calls {
   #start(flight: Flight): void {
     const { key, turn } = flight;
     this.#flights.set(key, flight);
+    this.branch.services.observer?.effectStarted(flight);
     if (turn?.record.stop) {
       // Until the code has heard the Stop, the call is held, so that `ctx.signal` aborts first.
       if (turn.attempt!.heardStop) this.#settle(flight, { error: STOPPED });
@@ -169,6 +170,7 @@ export class Calls {
     const { instance, key, call } = flight;
     if (this.#flights.get(key) !== flight) return;
     this.#flights.delete(key);
+    this.branch.services.observer?.effectEnded(flight, outcome.error);
     const at = this.branch.services.clock.now();
     if (hasJournalledResult(call) || outcome.error) flight.remember(["result", key, at, outcome]);
     instance.answer(key, at, outcome);

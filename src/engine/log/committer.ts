@@ -1,6 +1,7 @@
 /** Group commit: gathers every branch that has something to save into one write and one sync. */
 import type { Clock } from "../../protocol/clock.js";
 import type { Append, Store } from "../../store/store.js";
+import type { Observer } from "../observer.js";
 
 /**
  * A turn's start waits between one and two of these for its first output, so that a quick turn
@@ -26,6 +27,7 @@ export class Committer {
     private readonly clock: Clock,
     /** Lets the executors work on new input while this thread waits for the disk. */
     private readonly beforeCommit: () => void,
+    private readonly observer?: Observer,
   ) {}
 
   get isIdle(): boolean {
@@ -81,11 +83,14 @@ export class Committer {
 
     let refused: string[];
     let cause: unknown = "another writer has taken over the branch";
+    const startedAt = performance.now();
     try {
       refused = appends.length > 0 ? await this.store.commit(appends) : [];
+      if (appends.length > 0) this.observer?.committed(startedAt);
     } catch (error) {
       refused = appends.map(({ key }) => key);
       cause = error;
+      this.observer?.commitFailed();
     }
     logs.forEach((log, index) => {
       if (refused.includes(appends[index]!.key)) log.failed(cause);

@@ -53,6 +53,7 @@ export class Turn {
     this.spending = { tokens: inputTokens + outputTokens, cost };
     const tag = TURN_TAG + positionOf(this.input.runId).toString(36);
     this.journal = branch.log.journal = new Journal(tag, storedJournal);
+    branch.services.observer?.turnStarted(this);
   }
 
   get input(): Input {
@@ -193,6 +194,7 @@ export class Turn {
     branch.questions.closeAll("The turn ended.");
     branch.calls.endTurn(instance);
     branch.transcript.endRun(record, now, { stop, error: thrown });
+    services.observer?.turnEnded(this, stop ? "stopped" : thrown ? "failed" : "completed");
     log.append(["end"]);
     log.journal = undefined;
     log.lastActivity = now;

@@ -1,4 +1,5 @@
 /** The route table. */
+import { openApiDocument } from "../openapi.js";
 import { agentRoutes } from "./agents.js";
 import { branchRoutes } from "./branches.js";
 import { contentRoutes } from "./content.js";
@@ -7,19 +8,23 @@ import { credentialRoutes } from "./credentials.js";
 import { definitionRoutes } from "./definitions.js";
 import { deployRoutes } from "./deploys.js";
 import { evalRoutes } from "./evals.js";
+import { operationRoutes } from "./operations.js";
 import { reviewRoutes } from "./reviews.js";
 import { type Route, route } from "./route.js";
 import { sessionRoutes } from "./sessions.js";
 import { usageRoutes } from "./usage.js";
 
+let description: unknown;
+
 export const ROUTES: Route[] = [
   route({
     method: "GET",
-    path: "/health",
+    path: "/openapi.json",
     access: "public",
-    summary: "Answers once the server is ready",
-    handle: () => ({ status: "ok" }),
+    summary: "Describes these routes, in OpenAPI 3.1",
+    handle: () => (description ??= openApiDocument(ROUTES)),
   }),
+  ...operationRoutes,
   ...agentRoutes,
   ...definitionRoutes,
   ...deployRoutes,

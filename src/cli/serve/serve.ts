@@ -1,0 +1,94 @@
+/** `dormer serve`: runs a server with auth until it is told to stop, logging a JSON object a line. */
+import { pino } from "pino";
+import { confinementProblem } from "../../server/machine.js";
+import { type LogLine, type ServerOptions, startServer } from "../../server/index.js";
+import { exitCodeFor, onSignals } from "../signals.js";
+import type { ServeOptions, Variables } from "./options.js";
+
+const logger = pino(
+  {
+    level: "debug",
+    base: undefined,
+    timestamp: pino.stdTimeFunctions.isoTime,
+    formatters: { level: (level) => ({ level }) },
+  },
+  process.stdout,
+);
+
+export async function runServe(
+  folders: string[],
+  options: ServeOptions,
+  env: () => Variables,
+): Promise<void> {
+  const { data, host, port, replica } = options;
+  const { DORMER_ADMIN_KEY: adminKey, DORMER_SECRET: secret } = env();
+  const server = await startServer({
+    ...{ data, host, port, replica, secret, env, onLog },
+    agents: folders,
+    auth: { adminKey, cors: options.cors, oidc: oidcOf(options) },
+    limits: limitsOf(options),
+  }).catch((error: NodeJS.ErrnoException) => {
+    throw explain(error, options);
+  });
+
+  const stopping = signalToStop();
+  const problem = confinementProblem();
+  if (problem) logger.warn(problem);
+  logger.info({ url: server.url }, `Dormer is ready at ${server.url}`);
+
+  logger.info({ signal: await stopping }, "Stopping. Open turns resume at the next start.");
+  await server.close();
+  logger.info("Stopped.");
+}
+
+function onLog({ level, text, ...where }: LogLine): void {
+  logger[level](where, "%s", text);
+}
+
+/** A second signal ends the process at once. */
+function signalToStop(): Promise<NodeJS.Signals> {
+  let isStopping = false;
+  return new Promise((resolve) => {
+    onSignals(["SIGINT", "SIGTERM"], (signal) => {
+      if (isStopping) process.exit(exitCodeFor(signal));
+      isStopping = true;
+      resolve(signal);
+    });
+  });
+}
+
+function oidcOf(options: ServeOptions): NonNullable<ServerOptions["auth"]>["oidc"] {
+  const { oidcIssuer: issuer, oidcAudience: audience, oidcRolesClaim: rolesClaim } = options;
+  if (issuer && audience) return { issuer, audience, rolesClaim: rolesClaim || undefined };
+  if (issuer) {
+    throw new Error(
+      "--oidc-issuer needs --oidc-audience, or tokens made for any other application would pass.",
+    );
+  }
+  if (audience || rolesClaim) throw new Error("The other --oidc options need --oidc-issuer.");
+  return undefined;
+}
+
+function limitsOf(options: ServeOptions): ServerOptions["limits"] {
+  const limits: ServerOptions["limits"] = {
+    requestsPerSecond: options.rateLimit,
+    streamsPerUser: options.maxStreamsPerUser,
+    streams: options.maxStreams,
+  };
+  return Object.fromEntries(Object.entries(limits).filter(([, value]) => value !== undefined));
+}
+
+function explain(error: NodeJS.ErrnoException, { host, port, data }: ServeOptions): Error {
+  if (error.code === "EADDRINUSE") {
+    return new Error(`Port ${port} is in use. Stop what uses it, or choose another with --port.`);
+  }
+  if (error.syscall === "listen" || error.syscall === "getaddrinfo") {
+    return new Error(`Cannot listen on ${host}:${port} (${error.code}). Check --host and --port.`);
+  }
+  if (error.path !== undefined) {
+    return new Error(
+      `The data folder ${data} cannot be used (${error.message}). Name another with --data.`,
+    );
+  }
+  return error;
+}

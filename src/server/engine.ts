@@ -1,0 +1,35 @@
+/** Makes the engine that runs on real processes, a real clock and the real network. */
+import path from "node:path";
+import { bundleDefinition } from "../build/defined-agent.js";
+import { createProviders } from "../effects/models/providers.js";
+import { Engine } from "../engine/engine.js";
+import type { Observer } from "../engine/observer.js";
+import { startExecutorProcess } from "../executor/process.js";
+import { systemClock } from "../protocol/clock.js";
+import { cachedIn } from "../sql/hosts.js";
+import { startSqlHostProcess } from "../sql/index.js";
+import type { Store } from "../store/store.js";
+import { toLogLine } from "./logging.js";
+import type { Log, ServerOptions } from "./options.js";
+import { loadSecret } from "./secret.js";
+
+export function createEngine(
+  options: ServerOptions,
+  store: Store,
+  observer: Observer,
+  log: Log,
+): Engine {
+  const engine: Engine = new Engine({
+    store,
+    observer,
+    clock: systemClock,
+    startExecutor: startExecutorProcess,
+    sqlHosts: cachedIn(path.resolve(options.data, "cache", "cubbies"), startSqlHostProcess),
+    ...loadSecret(options, log),
+    providers: createProviders(() => options.env?.() ?? process.env),
+    bundleDefinition,
+    fetch: (url, init) => fetch(url, init),
+    report: (entry) => log(toLogLine(engine, entry)),
+  });
+  return engine;
+}
