@@ -206,9 +206,12 @@ export class SqliteStore implements Store {
 
   async commit(appends: Append[]): Promise<string[]> {
     const tables = this.#open();
-    return this.#writes.now((afterCommit) =>
+    const refused = this.#writes.now((afterCommit) =>
       writeAppends(tables, this.#tail, appends, afterCommit),
     );
+    // Not awaited, because the other branches in this commit are waiting.
+    if (appends.some(({ removedBlobs }) => removedBlobs)) void this.#erase();
+    return refused;
   }
 
   async readFrom(key: string, position: number): Promise<Segment[]> {
