@@ -1,24 +1,29 @@
 import { DURATION_ADVICE, parseDuration } from "../protocol/duration.js";
 import type { ScheduleCall } from "../protocol/effects.js";
-import { isRecord } from "../protocol/json.js";
 import type { ScheduleTime } from "../sdk/context.js";
 
+const SHAPES = ["in", "at", "cron", "cron,timeZone"];
+/** It would mean the server's own time zone, which is rarely the one intended. */
+const TIME_WITHOUT_ZONE = /^\d{4}-\d\d-\d\d[T ][\d:.]+$/;
+
 export function toScheduleCall(key: string, when: ScheduleTime, payload: unknown): ScheduleCall {
-  const kinds = isRecord(when) ? ["in", "at", "cron"].filter((kind) => kind in when) : [];
-  const unknown = Object.keys(when ?? {}).filter(
-    (name) => name !== kinds[0] && name !== "timeZone",
-  );
-  if (kinds.length !== 1 || unknown.length > 0) {
+  const given = Object.entries(when ?? {}).filter(([, value]) => (value ?? null) !== null);
+  const names = given.map(([name]) => name).sort();
+  if (!SHAPES.includes(names.join())) {
     throw new TypeError("ctx.schedule takes one of { in }, { at } and { cron, timeZone }.");
   }
+  const time = Object.fromEntries(given) as ScheduleTime;
   const call = { kind: "schedule", key, payload } as const;
-  if ("cron" in when) return { ...call, cron: when.cron, timeZone: when.timeZone };
-  if ("in" in when) {
-    const ms = parseDuration(when.in);
+  if ("cron" in time) return { ...call, ...time };
+  if ("in" in time) {
+    const ms = parseDuration(time.in);
     if (ms === undefined) throw new TypeError(`ctx.schedule: "in" ${DURATION_ADVICE}.`);
     return { ...call, in: ms };
   }
-  const at = new Date(when.at).getTime();
+  if (typeof time.at === "string" && TIME_WITHOUT_ZONE.test(time.at)) {
+    throw new TypeError(`ctx.schedule: "at" needs a time zone, as in "${time.at}Z" or "+02:00".`);
+  }
+  const at = new Date(time.at).getTime();
   if (Number.isNaN(at)) throw new TypeError('ctx.schedule: "at" is not a valid time.');
   return { ...call, at };
 }

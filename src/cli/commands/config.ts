@@ -1,5 +1,6 @@
 import { Command } from "commander";
 import type { ConfigOptions } from "../config/config.js";
+import { commandLine } from "../installation.js";
 import { keyOption, urlOption } from "../options.js";
 
 const load = (): Promise<typeof import("../config/config.js")> => import("../config/config.js");
@@ -16,7 +17,8 @@ function subcommand(name: string, description: string): Command {
     .addOption(urlOption())
     .addOption(keyOption())
     .option("--session <id>", "in this session only")
-    .option("--json", "print JSON");
+    .option("--json", "print JSON")
+    .showHelpAfterError(`Try: ${commandLine("config", name, "--help")}`);
 }
 
 const KEY = "a setting, or a dotted path such as voice.tone";

@@ -22,7 +22,8 @@ export class Files {
     if (log.ledger.files.size >= MAX_FILES) {
       throw new Refusal("TooLarge", `A branch may have ${MAX_FILES} files. Delete some first.`);
     }
-    const name = givenName.replace(/[\p{Cc}\p{Cs}]/gu, "").slice(-MAX_NAME_CHARS) || "upload";
+    // Cut first: that may leave half a character, which no header can carry.
+    const name = givenName.slice(-MAX_NAME_CHARS).replace(/[\p{Cc}\p{Cs}]/gu, "") || "upload";
     const file: StoredFile = {
       id: `${idAt(log.key, log.head.position)}-f`,
       name,

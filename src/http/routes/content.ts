@@ -1,4 +1,4 @@
-import { readUpload, sendDownload } from "../content.js";
+import { allowCaching, readUpload, sendDownload } from "../content.js";
 import { BRANCH, route } from "./route.js";
 
 export const contentRoutes = [
@@ -50,7 +50,10 @@ export const contentRoutes = [
     path: "/content/:token",
     access: "public",
     summary: "Download a file by a signed link",
-    handle: async ({ engine, id, outgoing }) =>
-      sendDownload(outgoing, await engine.contents.downloadSigned(id)),
+    async handle({ engine, id, outgoing }) {
+      const download = await engine.contents.downloadSigned(id);
+      allowCaching(outgoing);
+      sendDownload(outgoing, download);
+    },
   }),
 ];
