@@ -33,7 +33,10 @@ export class BranchCubby extends Cubby {
 
   /** A branch that was reloaded or deleted must leave the file to its successor, or gone. */
   protected override send(host: SqlHost, request: SqlRequest): Promise<SqlReply> {
-    this.branch.log.requireOpen();
+    const { branch } = this;
+    branch.log.requireOpen();
+    // A rebuild for a reader from outside has no instance to keep the branch in memory.
+    branch.lastUsedAt = branch.services.clock.now();
     return super.send(host, request);
   }
 
