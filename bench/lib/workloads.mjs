@@ -1,6 +1,7 @@
 // The workloads. Each takes a context (see run.mjs) and returns its figures; a wrong reply throws.
 import { subscribe } from "node:diagnostics_channel";
 import { setTimeout as sleep } from "node:timers/promises";
+import { runModels } from "./model-workload.mjs";
 import { cpuMeter, rssBytes, sum } from "./processes.mjs";
 import { ITEM_COUNT, PACED_TOKENS, SQL_WINDOW, TOKENS_PER_TURN, itemText, token } from "./spec.mjs";
 import { diskBytes, percentiles, traceSyncs } from "./system.mjs";
@@ -173,6 +174,7 @@ export const workloads = {
     run: (ctx) => closedLoop(ctx, "bigstate", 10),
   },
   sql: { headlines: ["turnsPerSec"], kind: "sql", run: (ctx) => closedLoop(ctx, "sql", 50) },
+  models: { headlines: [], kind: "models", run: runModels },
   sessions: {
     headlines: ["sessionsPerSec", "rssAfterMB"],
     kind: "counter",

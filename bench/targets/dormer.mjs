@@ -84,6 +84,7 @@ const sessions = {
   paced: streamSession,
   bigstate: bigstateSession,
   sql: sqlSession,
+  models: streamSession,
 };
 
 export default {
@@ -94,6 +95,7 @@ export default {
     paced: "resumable; one delta per commit",
     bigstate: "built-in sync by patches",
     sql: "",
+    models: "",
   },
   async start({ dataDir, workDir, log }) {
     const { AgentClient } = await import("../../dist/node-client/index.js");

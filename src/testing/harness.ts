@@ -147,9 +147,9 @@ export class Harness {
     await world.settle();
     while (tabs.some(isRunning) && world.time.now < giveUpAt) {
       const wait = world.time.nextTime(world.agentClock) - world.time.now;
-      const untilRetry = this.models.retryAt - world.time.now;
+      const untilRetry = this.models.msToNextRetry;
       if (wait < skipWaitsUnderMs) await world.advance(wait);
-      else if (untilRetry > 0 && untilRetry < Infinity) await world.advance(untilRetry);
+      else if (untilRetry < Infinity) await world.advance(untilRetry);
       else break;
     }
     for (const tab of tabs) {

@@ -64,6 +64,16 @@ describe("a scripted model", () => {
     expect(agent.events.map(({ type }) => type)).toContain("MODEL_CALL_RETRY");
   });
 
+  it("moves the clock through the pauses of calls in parallel", async () => {
+    const Agent = replying(async ({ models }) => {
+      const outputs = await Promise.all(["a", "b"].map((prompt) => models.llm.infer({ prompt })));
+      return outputs.map(({ text }) => text).join();
+    });
+    const busy = (retryAfterMs) => ({ error: { status: 429, retryAfterMs } });
+    const agent = await scripted(Agent, [busy(9000), busy(2000), "sooner", "later"]);
+    expect((await agent.send("go")).text).toBe("later,sooner");
+  });
+
   it("fails the turn, and not the test, on a scripted error", async () => {
     const agent = await scripted(Assistant, [{ error: { status: 401 } }]);
     expect((await agent.send("go")).error.type).toBe("ModelError");

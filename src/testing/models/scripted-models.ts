@@ -29,9 +29,9 @@ export function declareModels(agents: LocalAgent[], aliases: string[]): void {
 
 export class ScriptedModels implements ModelProviders {
   readonly calls: ModelCall[] = [];
-  /** When the server will try a failed call again. */
-  retryAt = Infinity;
 
+  /** When the server will try failed calls again. */
+  #retryTimes: number[] = [];
   #fault: ModelScriptError | undefined;
   /** The replies that each call of the agent's has had, which it gets again after a crash. */
   readonly #takes = new Map<string, Promise<Take>[]>();
@@ -46,7 +46,13 @@ export class ScriptedModels implements ModelProviders {
 
   onServerStart(): void {
     this.#attempts.clear();
-    this.retryAt = Infinity;
+    this.#retryTimes = [];
+  }
+
+  /** `Infinity` if no retry is coming. */
+  get msToNextRetry(): number {
+    const { now } = this.world().time;
+    return Math.min(...this.#retryTimes.filter((time) => time > now)) - now;
   }
 
   /** The agent may catch the error that it was given, so the test gets one of its own. */
@@ -104,7 +110,7 @@ export class ScriptedModels implements ModelProviders {
       if (!failure) return;
       const { now } = this.world().time;
       const delay = retryDelay(failure, attempt, now);
-      if (delay !== undefined) this.retryAt = now + delay;
+      if (delay !== undefined) this.#retryTimes.push(now + delay);
       throw failure;
     };
     const pause = (): Promise<void> => this.#wait(reply.delayMs, signal);
