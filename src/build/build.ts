@@ -8,6 +8,7 @@ import { checkFiles } from "./checks/check-files.js";
 import { nodeImportProblem } from "./checks/node-imports.js";
 import type { BuildHost } from "./host.js";
 import { localHost } from "./local-host.js";
+import { preludeOptions } from "./prelude.js";
 import { readProject } from "./project.js";
 import { shownPath } from "./shown-path.js";
 import { OWN_SOURCE } from "./stack.js";
@@ -24,7 +25,10 @@ export async function buildAgent(
 ): Promise<BuiltAgent> {
   // esbuild reports real paths, and relative ones must start from the same place.
   const folder = await realpath(givenFolder).catch(() => path.resolve(givenFolder));
-  const { manifest, entry, inputs } = await readProject(folder, host);
+  const [{ manifest, entry, inputs }, prelude] = await Promise.all([
+    readProject(folder, host),
+    preludeOptions(),
+  ]);
   const contents = `
     import { registerHandlers } from "dormer/runtime";
     import agent from ${JSON.stringify(entry)};
@@ -35,7 +39,7 @@ export async function buildAgent(
       : { ...message, text: withAdvice(message.text) };
 
   const compiled = await host
-    .compile(folder, { stdin: { contents }, minifyWhitespace: true }, reword)
+    .compile(folder, { stdin: { contents }, minifyWhitespace: true, ...prelude }, reword)
     .catch((error: unknown) => {
       if (error instanceof CompileError) return error;
       throw error;

@@ -5,6 +5,7 @@ import { BUNDLE_FILENAME } from "../protocol/manifest.js";
 import { CompileError, type Fault } from "./build-error.js";
 import { ARCHIVE_NAMESPACE } from "./host.js";
 import { OWN_NAMESPACE, ownPackage } from "./own-package.js";
+import { PRELUDE_NAMESPACE } from "./prelude.js";
 import { OWN_SOURCE, renameSources } from "./stack.js";
 
 export interface Compiled {
@@ -42,7 +43,7 @@ export async function compile(
     sourcemap: "external",
     sourcesContent: false,
     logLevel: "silent",
-    plugins: [ownPackage, recordInputs(folder, loaded), ...plugins],
+    plugins: [recordInputs(folder, loaded), ...plugins, ownPackage],
   }).catch((error: Partial<BuildFailure> & Error) => {
     if (!error.errors) throw error;
     const faults = error.errors.map((message) => toFault(folder, reword(message)));
@@ -82,7 +83,8 @@ function toFault(folder: string, { text, location }: Message): Fault {
 
 /** Marks Dormer's own files, so that stack traces can leave their frames out. */
 function sourceName(source: string): string {
-  if (source.startsWith(`${OWN_NAMESPACE}:`)) return OWN_SOURCE;
+  if ([OWN_NAMESPACE, PRELUDE_NAMESPACE].some((own) => source.startsWith(`${own}:`)))
+    return OWN_SOURCE;
   // Only the names of files on disk are URLs.
   return fileName(source) === source ? decodeURIComponent(source) : fileName(source);
 }

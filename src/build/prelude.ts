@@ -41,6 +41,8 @@ export async function preludeOptions(): Promise<Pick<BuildOptions, "banner" | "p
     globalName: "library",
     target: "es2023",
     minifyWhitespace: true,
+    // Or the output would depend on a tsconfig.json above where Dormer is installed.
+    tsconfigRaw: {},
   }).then(({ outputFiles }) => `${GLOBAL}=(()=>{${outputFiles[0]!.text.trim()}return library})();`);
   return { banner: { js: `${await prelude}\n${PRELUDE_END}` }, plugins: [fromPrelude] };
 }

@@ -9,6 +9,7 @@ import { isRecord } from "../../protocol/json.js";
 import { BuildError } from "../build-error.js";
 import { compile } from "../compile.js";
 import { ARCHIVE_NAMESPACE, type BuildHost, isInside } from "../host.js";
+import { ownPackage } from "../own-package.js";
 import { runConfigInExecutor } from "./confined-config.js";
 import { Resolver } from "./resolver.js";
 import { readTsconfig } from "./tsconfig.js";
@@ -20,8 +21,11 @@ export function confinedTo(root: string): BuildHost {
   const tsconfig = readTsconfig(root);
   const plugin = archiveFiles(root, new Resolver(root, tsconfig));
   const tsconfigRaw = { compilerOptions: tsconfig.compilerOptions };
-  const compileConfined: BuildHost["compile"] = (folder, options, reword) =>
-    compile(folder, { ...options, tsconfigRaw, plugins: [plugin] }, reword);
+  const compileConfined: BuildHost["compile"] = (folder, options, reword) => {
+    // Ours answers for every import, so it comes last.
+    const plugins = [...(options.plugins ?? []), ownPackage, plugin];
+    return compile(folder, { ...options, tsconfigRaw, plugins }, reword);
+  };
   return {
     compile: compileConfined,
     async runConfig(folder, file) {
