@@ -11,7 +11,7 @@ const LAYERS = {
   executor: ["protocol", "system"],
   sql: ["protocol", "system"],
   effects: ["protocol"],
-  engine: ["protocol", "store", "effects"],
+  engine: ["protocol", "state", "store", "effects"],
   http: ["protocol", "engine"],
   build: ["protocol", "sdk", "system", "executor"],
   eslint: ["protocol", "system", "build"],

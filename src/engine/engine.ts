@@ -35,6 +35,7 @@ import type { Principal } from "./principal.js";
 import { shuttingDown } from "./refusal.js";
 import type { LogEntry, Services } from "./services.js";
 import { Sessions } from "./sessions.js";
+import { Users } from "./users/users.js";
 
 export interface EngineOptions {
   store: Store;
@@ -63,6 +64,7 @@ export class Engine {
   readonly services: Services;
   readonly branches: Branches;
   readonly releases: Releases;
+  readonly users: Users;
   readonly definitions: Definitions;
   readonly evals: Evals;
 
@@ -99,6 +101,7 @@ export class Engine {
     this.sessions = new Sessions(this.services, this.branches);
     this.definitions = new Definitions(this, options.bundleDefinition);
     this.evals = new Evals(this.services, this.sessions);
+    this.users = new Users(this.services, this.branches, this.sessions);
     this.conversations = new Conversations(this.services, this.branches, this.sessions);
     this.configuration = new Configuration(this.services, this.branches, this.sessions);
     this.branching = new Branching(this.services, this.branches, this.sessions);

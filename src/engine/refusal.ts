@@ -1,3 +1,5 @@
+import { isDiskFailure } from "../store/store.js";
+
 export type RefusalCode =
   | "AgentNotFound"
   | "SessionNotFound"
@@ -41,6 +43,13 @@ export function sessionNotFound(sessionId: string): Refusal {
 
 export function branchNotFound(sessionId: string, branchId: string): Refusal {
   return new Refusal("BranchNotFound", `Session "${sessionId}" has no branch "${branchId}".`);
+}
+
+/** What to tell the caller, if this error is the disk's doing. */
+export function refusalForDisk(error: unknown): Refusal | undefined {
+  if (!isDiskFailure(error)) return undefined;
+  const message = "The server could not save this: its disk may be full. Send it again later.";
+  return new Refusal("Unavailable", message);
 }
 
 export function shuttingDown(): Refusal {

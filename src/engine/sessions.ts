@@ -124,7 +124,7 @@ export function mergeMetadata(current: Metadata, changes: Metadata): Metadata {
   );
 }
 
-function toSession({ id, userId, createdAt, lastActivity, metadata }: SessionRow): Session {
+export function toSession({ id, userId, createdAt, lastActivity, metadata }: SessionRow): Session {
   return {
     id,
     userId,

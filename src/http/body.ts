@@ -1,13 +1,28 @@
 /** Reads what clients send, within the limits on size and nesting. */
-import type { IncomingMessage } from "node:http";
+import type { IncomingMessage, ServerResponse } from "node:http";
 import type { z } from "zod";
+import type { Principal } from "../engine/principal.js";
+import { whenClosed } from "./access/connections.js";
+import { type Hold, type Quotas, SMALL_BODY_BYTES } from "./access/quotas.js";
 import { HttpError } from "./problem.js";
 
 export const MAX_BODY_BYTES = 8 * 2 ** 20;
 const MAX_DEPTH = 64;
+/** Parsed, a tiny value takes twenty times its bytes. */
+const MAX_VALUES = 500_000;
 const SHOWN_ISSUES = 3;
 
 const decoder = new TextDecoder();
+const holds = new WeakMap<IncomingMessage, Hold>();
+
+/** Counts what `readBytes` takes of this request against its sender, until it is answered. */
+export function meterBody(response: ServerResponse, quotas: Quotas, principal: Principal): void {
+  const { "content-length": length = 0, "transfer-encoding": encoding } = response.req.headers;
+  if (!encoding && Number(length) <= SMALL_BODY_BYTES) return;
+  const hold = quotas.holdBytes(principal);
+  holds.set(response.req, hold);
+  whenClosed(response, () => hold(0));
+}
 
 /** An empty body counts as `{}`. */
 export async function readJson(request: IncomingMessage): Promise<unknown> {
@@ -16,14 +31,13 @@ export async function readJson(request: IncomingMessage): Promise<unknown> {
 }
 
 export function parseJson(bytes: Uint8Array): unknown {
-  let value: unknown;
+  const text = decoder.decode(bytes);
+  requireModestShape(text);
   try {
-    value = JSON.parse(decoder.decode(bytes));
+    return JSON.parse(text);
   } catch (error) {
     throw new HttpError(400, "InvalidJson", `This is not JSON: ${(error as Error).message}.`);
   }
-  if (!isDeeperThan(value, MAX_DEPTH)) return value;
-  throw new HttpError(400, "TooDeep", `JSON may be nested ${MAX_DEPTH} levels deep at most.`);
 }
 
 export function validate<Value>(schema: z.ZodType<Value>, value: unknown, what: string): Value {
@@ -36,27 +50,68 @@ export function validate<Value>(schema: z.ZodType<Value>, value: unknown, what: 
 }
 
 export function readBytes(request: IncomingMessage, limit: number): Promise<Buffer<ArrayBuffer>> {
+  const hold = holds.get(request);
   return new Promise((resolve, reject) => {
-    const refuse = (): void => {
-      const message = `A request's body may be ${limit} bytes at most. Send less at once.`;
-      reject(new HttpError(413, "BodyTooLarge", message));
-    };
-    if (Number(request.headers["content-length"]) > limit) return refuse();
+    requireSize(Number(request.headers["content-length"]), limit);
+    if (request.destroyed) throw cutOff();
     const chunks: Buffer[] = [];
     let size = 0;
-    request.on("data", (chunk: Buffer) => {
+    const stop = (error: HttpError): void => {
+      // The rest is read and dropped, so that a client that is still sending gets the refusal.
+      request.off("data", take);
+      chunks.length = 0;
+      hold?.(0);
+      reject(error);
+    };
+    const take = (chunk: Buffer): void => {
       size += chunk.length;
-      if (size > limit) refuse();
-      else chunks.push(chunk);
-    });
-    request.on("end", () => resolve(Buffer.concat(chunks)));
-    request.on("error", () => reject(new HttpError(400, "BodyCutOff", "The body was cut off.")));
+      try {
+        requireSize(size, limit);
+        hold?.(size);
+        chunks.push(chunk);
+      } catch (error) {
+        stop(error as HttpError);
+      }
+    };
+    request.on("data", take);
+    request.on("end", () => resolve(Buffer.concat(chunks.splice(0))));
+    request.on("error", () => stop(cutOff()));
   });
 }
 
-function isDeeperThan(value: unknown, levels: number): boolean {
-  if (typeof value !== "object" || value === null) return false;
-  if (levels === 0) return true;
-  const members: unknown[] = Array.isArray(value) ? value : Object.values(value);
-  return members.some((member) => isDeeperThan(member, levels - 1));
+function requireSize(size: number, limit: number): void {
+  if (size > limit) {
+    const message = `A request's body may be ${limit} bytes at most. Send less at once.`;
+    throw new HttpError(413, "BodyTooLarge", message);
+  }
+}
+
+function cutOff(): HttpError {
+  return new HttpError(400, "BodyCutOff", "The body was cut off.");
+}
+
+/** It comes before parsing, which is where the memory would go. */
+function requireModestShape(json: string): void {
+  let depth = 0;
+  let values = 0;
+  for (let index = 0; index < json.length; index++) {
+    const character = json[index];
+    if (character === '"') index = endOfString(json, index);
+    else if (character === "]" || character === "}") depth--;
+    else if (character === "[" || character === "{" || character === ",") {
+      if (character !== "," && ++depth > MAX_DEPTH) {
+        throw new HttpError(400, "TooDeep", `JSON may be nested ${MAX_DEPTH} levels deep at most.`);
+      }
+      if (++values > MAX_VALUES) {
+        const message = `JSON may hold about ${MAX_VALUES} values. Send less at once, or a file.`;
+        throw new HttpError(413, "TooManyValues", message);
+      }
+    }
+  }
+}
+
+function endOfString(json: string, start: number): number {
+  let index = start + 1;
+  while (index < json.length && json[index] !== '"') index += json[index] === "\\" ? 2 : 1;
+  return index;
 }

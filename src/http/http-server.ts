@@ -6,8 +6,9 @@ import { type HttpBindings, getRequestListener } from "@hono/node-server";
 import { RESPONSE_ALREADY_SENT } from "@hono/node-server/utils/response";
 import { type Context, Hono } from "hono";
 import { ANONYMOUS } from "../engine/principal.js";
+import { limitConnections } from "./access/connections.js";
 import { requireAccess } from "./access/policy.js";
-import { readJson, validate } from "./body.js";
+import { meterBody, readJson, validate } from "./body.js";
 import { IncomingRequest } from "./incoming-request.js";
 import { LiveStreams } from "./live-streams.js";
 import { HttpError, toProblem } from "./problem.js";
@@ -19,6 +20,8 @@ import { WebSockets } from "./websocket.js";
 
 /** Longer than the usual load balancer's, so that it never reuses a connection we are closing. */
 const KEEP_ALIVE_MS = 75_000;
+const HEADERS_TIMEOUT_MS = 10_000;
+const TIMEOUT_CHECK_MS = 2000;
 const LAST_WORDS_MS = 200;
 const BACKLOG = 4096;
 
@@ -30,7 +33,7 @@ export class HttpServer {
   readonly #webSockets: WebSockets;
 
   constructor(services: Omit<HttpServices, "streams">) {
-    this.#services = { ...services, streams: new LiveStreams(services.quotas) };
+    this.#services = { ...services, streams: new LiveStreams() };
     this.#webSockets = new WebSockets(this.#services);
 
     const app = new Hono<{ Bindings: HttpBindings }>({ strict: false });
@@ -42,10 +45,16 @@ export class HttpServer {
     });
     const route = getRequestListener(app.fetch, { overrideGlobalObjects: false });
 
-    const options = { keepAliveTimeout: KEEP_ALIVE_MS, IncomingMessage: IncomingRequest };
+    const options = {
+      keepAliveTimeout: KEEP_ALIVE_MS,
+      headersTimeout: HEADERS_TIMEOUT_MS,
+      connectionsCheckingInterval: TIMEOUT_CHECK_MS,
+      IncomingMessage: IncomingRequest,
+    };
     this.#server = createServer(options, (request, response) => {
       if (this.#admit(request, response)) void route(request, response);
     });
+    limitConnections(this.#server, services.quotas.limits.connections);
     this.#server.on("upgrade", (request, socket, head) => {
       void this.#webSockets.upgrade(request, socket, head);
     });
@@ -82,6 +91,7 @@ export class HttpServer {
     if (origin === undefined) return true;
     response.setHeader("access-control-allow-origin", origin);
     if (takesCookies) response.setHeader("access-control-allow-credentials", "true");
+    response.setHeader("access-control-expose-headers", "Retry-After, Content-Disposition");
     response.setHeader("vary", "Origin");
     if (request.method !== "OPTIONS") return true;
     response.writeHead(204, {
@@ -99,6 +109,7 @@ export class HttpServer {
       const principal = route.access === "public" ? ANONYMOUS : await access.authenticate(incoming);
       requireAccess(route.access, principal);
       if (principal !== ANONYMOUS) quotas.countRequest(principal);
+      meterBody(outgoing, quotas, principal);
       const ids = validate(schemas.pathIds, req.param(), "path");
       const { agentId = "", sessionId = "", branchId = "", token = "", id = token } = ids;
       const address = { principal, agentId, sessionId, branchId };

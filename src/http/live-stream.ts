@@ -106,6 +106,8 @@ export class LiveStream implements Subscriber {
     // Only a deleted session is worth telling: after anything else the client should reconnect.
     if (this.isBatched && problem.status === 404)
       this.reply({ ref: 0, status: 404, body: problem });
+    // Or else an input that is on its way would bring a deleted session back.
+    if (problem.status === 404) this.isEnded = true;
     // Later than now, so that the refusals of its inputs go out first.
     setImmediate(() => this.transport.end());
   }

@@ -3,7 +3,6 @@ import type { EventPage } from "../engine/log/reader.js";
 import type { Principal } from "../engine/principal.js";
 import { Alarm, systemClock } from "../protocol/clock.js";
 import { HEARTBEAT_MS } from "../protocol/frames.js";
-import type { Quotas } from "./access/quotas.js";
 import { type Scope, withEnvelopes } from "./envelope.js";
 import type { LiveStream } from "./live-stream.js";
 
@@ -19,29 +18,18 @@ export class LiveStreams {
   #batched: { page: EventPage; text: string } | undefined;
   #enveloped: { page: EventPage; frames: string[] } | undefined;
 
-  constructor(private readonly quotas: Quotas) {}
-
   get count(): number {
     return this.#open.size;
   }
 
   add(stream: LiveStream): void {
-    const { principal } = stream.address;
-    const alarm =
-      principal.expiresAt === undefined
-        ? undefined
-        : new Alarm(systemClock, () => {
-            if (Date.now() >= principal.expiresAt!) stream.end();
-            else alarm!.ringBy(principal.expiresAt!);
-          });
-    alarm?.ringBy(principal.expiresAt!);
-    this.#open.set(stream, alarm);
-    this.quotas.countStream(principal, 1);
+    const { expiresAt } = stream.address.principal;
+    this.#open.set(stream, expiresAt === undefined ? undefined : endAt(expiresAt, stream));
   }
 
   remove(stream: LiveStream): void {
     this.#open.get(stream)?.clear();
-    if (this.#open.delete(stream)) this.quotas.countStream(stream.address.principal, -1);
+    this.#open.delete(stream);
   }
 
   endWhere(matches: (principal: Principal) => boolean): void {
@@ -75,4 +63,13 @@ export class LiveStreams {
   close(): void {
     clearInterval(this.#heartbeat);
   }
+}
+
+function endAt(time: number, stream: LiveStream): Alarm {
+  // An alarm for a distant time rings early.
+  const alarm = new Alarm(systemClock, () =>
+    Date.now() < time ? alarm.ringBy(time) : stream.end(),
+  );
+  alarm.ringBy(time);
+  return alarm;
 }

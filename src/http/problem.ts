@@ -1,5 +1,7 @@
 /** Every failure leaves as a problem document, whose title says what happened and what to do. */
-import { Refusal, type RefusalCode } from "../engine/refusal.js";
+import { STATUS_CODES } from "node:http";
+import type { Duplex } from "node:stream";
+import { Refusal, type RefusalCode, refusalForDisk } from "../engine/refusal.js";
 import type { Problem } from "../protocol/resources.js";
 
 const STATUS_OF: Record<RefusalCode, number> = {
@@ -44,7 +46,21 @@ export function toProblem(error: unknown, report: ReportError): Problem {
   if (error instanceof HttpError) return problem(error.status, error.code, error.message);
   if (error instanceof Refusal) return problem(STATUS_OF[error.code], error.code, error.message);
   report(error);
+  const refusal = refusalForDisk(error);
+  if (refusal) return toProblem(refusal, report);
   return problem(500, "InternalError", "The server failed. Its log has the cause.");
+}
+
+/** Answers on a socket that has no response object, and closes it. */
+export function refuseSocket(socket: Duplex, problem: Problem): void {
+  const body = JSON.stringify(problem);
+  const head = [
+    `HTTP/1.1 ${problem.status} ${STATUS_CODES[problem.status]}`,
+    "Connection: close",
+    "Content-Type: application/json",
+    `Content-Length: ${Buffer.byteLength(body)}`,
+  ];
+  socket.end(`${head.join("\r\n")}\r\n\r\n${body}`, () => socket.destroy());
 }
 
 function problem(status: number, code: string, title: string): Problem {

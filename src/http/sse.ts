@@ -1,6 +1,7 @@
 /** The live stream as server-sent events. */
 import type { ServerResponse } from "node:http";
 import type { StreamQuery } from "../protocol/frames.js";
+import { whenClosed } from "./access/connections.js";
 import { validate } from "./body.js";
 import { LiveStream, type Transport } from "./live-stream.js";
 import type { RouteRequest } from "./routes/route.js";
@@ -21,12 +22,11 @@ export async function openEventStream(request: RouteRequest<StreamQuery>): Promi
     query.after = validate(schemas.streamQuery, { after: lastEventId }, "Last-Event-ID").after;
   }
 
-  quotas.requireRoomForStream(address.principal);
+  whenClosed(outgoing, quotas.takeStream(address.principal));
   const stream = new LiveStream(streams, sseTransport(outgoing), address, query);
   const unsubscribe = await engine.conversations.subscribe(address, stream, query);
-  if (incoming.socket.destroyed) return unsubscribe();
   streams.add(stream);
-  outgoing.once("close", () => {
+  whenClosed(outgoing, () => {
     streams.remove(stream);
     unsubscribe();
   });

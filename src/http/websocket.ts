@@ -1,5 +1,5 @@
 /** The live stream as a WebSocket, which also takes every kind of input. */
-import { type IncomingMessage, STATUS_CODES } from "node:http";
+import type { IncomingMessage } from "node:http";
 import type { Duplex } from "node:stream";
 import { type WebSocket, WebSocketServer } from "ws";
 import type { Address } from "../engine/conversations.js";
@@ -8,11 +8,12 @@ import type { RespondResult } from "../protocol/inputs.js";
 import { isRecord } from "../protocol/json.js";
 import type { Problem } from "../protocol/resources.js";
 import { requireAccess } from "./access/policy.js";
+import type { Hold } from "./access/quotas.js";
 import { MAX_BODY_BYTES, parseJson, validate } from "./body.js";
 import { type Answer, commandFor, respond } from "./commands.js";
 import type { HttpServices } from "./services.js";
 import { LiveStream, type Transport } from "./live-stream.js";
-import { HttpError, toProblem } from "./problem.js";
+import { HttpError, refuseSocket, toProblem } from "./problem.js";
 import * as schemas from "./schemas.js";
 
 const PATH = /^\/agents\/([^/]+)\/sessions\/([^/]+)\/branches\/([^/]+)\/ws$/;
@@ -21,6 +22,7 @@ const SUBPROTOCOL = "dormer";
 const MAX_UNANSWERED = 256;
 const MAX_MISSED_PINGS = 3;
 const GOING_AWAY = 1001;
+const TRY_AGAIN_LATER = 1013;
 
 export class WebSockets {
   readonly #server = new WebSocketServer({
@@ -41,13 +43,14 @@ export class WebSockets {
       const query = validate(schemas.streamQuery, Object.fromEntries(url.searchParams), "query");
       requireAccess("owner", address.principal);
       quotas.countRequest(address.principal);
-      quotas.requireRoomForStream(address.principal);
+      if (socket.destroyed) return;
+      socket.once("close", quotas.takeStream(address.principal));
       await engine.conversations.prepare(address, query);
       this.#server.handleUpgrade(request, socket, head, (webSocket) => {
         new Connection(this.services, webSocket, socket, address, query);
       });
     } catch (error) {
-      refuseUpgrade(socket, toProblem(error, report));
+      refuseSocket(socket, toProblem(error, report));
     }
   }
 
@@ -58,6 +61,10 @@ export class WebSockets {
 
 class Connection implements Transport {
   readonly #stream: LiveStream;
+  readonly #hold: Hold;
+  /** Of the frame that is arriving, and of those not yet answered. */
+  #arrivingBytes = 0;
+  #unansweredBytes = 0;
   #unanswered = 0;
   #missedPings = 0;
 
@@ -68,17 +75,21 @@ class Connection implements Transport {
     private readonly address: Address,
     query: StreamQuery,
   ) {
-    const { engine, streams } = services;
+    const { engine, streams, quotas } = services;
+    this.#hold = quotas.holdBytes(address.principal);
     const stream = (this.#stream = new LiveStream(streams, this, address, query));
     const subscribed = engine.conversations.subscribe(address, stream, query);
     subscribed.catch(() => this.end());
     streams.add(stream);
 
+    // `ws` gathers a frame out of sight, so its bytes are counted on the way there.
+    socket.prependListener("data", (chunk: Buffer) => this.#count(chunk.length));
     webSocket.on("message", (data) => void this.#receive(data as Buffer));
     webSocket.on("pong", () => (this.#missedPings = 0));
     // `ws` closes the socket itself, with a code that names the fault.
     webSocket.on("error", () => {});
     webSocket.on("close", () => {
+      this.#hold(0);
       streams.remove(stream);
       subscribed.then(
         (unsubscribe) => unsubscribe(),
@@ -117,10 +128,23 @@ class Connection implements Transport {
     this.webSocket.terminate();
   }
 
+  #count(arrivedBytes: number): void {
+    this.#arrivingBytes += arrivedBytes;
+    if (this.socket.destroyed) return;
+    try {
+      this.#hold(this.#arrivingBytes + this.#unansweredBytes);
+    } catch (error) {
+      this.webSocket.close(TRY_AGAIN_LATER, (error as HttpError).code);
+      this.destroy();
+    }
+  }
+
   async #receive(data: Buffer): Promise<void> {
     const { engine, quotas, report } = this.services;
+    this.#arrivingBytes = 0;
     // A client can go on sending until it answers the close.
     if (this.#stream.isEnded) return;
+    this.#unansweredBytes += data.length;
     if (++this.#unanswered === MAX_UNANSWERED) this.webSocket.pause();
     let sent: Record<string, unknown> = {};
     let answer: Answer;
@@ -133,6 +157,8 @@ class Connection implements Transport {
       const problem = toProblem(error, report);
       answer = { status: problem.status, body: problem };
     }
+    this.#unansweredBytes -= data.length;
+    this.#count(0);
     if (this.#unanswered-- === MAX_UNANSWERED) this.webSocket.resume();
 
     const { ref } = sent;
@@ -172,15 +198,4 @@ function idsOf({ pathname }: URL): Omit<Address, "principal"> {
   } catch {
     throw new HttpError(400, "InvalidRequest", "An id must be 1 to 256 printable characters.");
   }
-}
-
-function refuseUpgrade(socket: Duplex, problem: Problem): void {
-  const body = JSON.stringify(problem);
-  const head = [
-    `HTTP/1.1 ${problem.status} ${STATUS_CODES[problem.status]}`,
-    "Connection: close",
-    "Content-Type: application/json",
-    `Content-Length: ${Buffer.byteLength(body)}`,
-  ];
-  socket.end(`${head.join("\r\n")}\r\n\r\n${body}`, () => socket.destroy());
 }

@@ -279,6 +279,19 @@ export interface Store extends EvalsStore {
   /** One row for each combination of the dimensions, in their order. */
   sumUsage(filter: UsageFilter, dimensions: UsageDimension[]): Promise<UsageTotals[]>;
 
+  /** Oldest first. */
+  listUserSessionIds(userId: string): Promise<string[]>;
+  /** The names of the shared cubbies that were written with this `userId`. */
+  listUserCubbies(userId: string): Promise<string[]>;
+  /** The next `limit` records after that one, oldest first. */
+  readUserUsage(
+    userId: string,
+    after: UsageRecord | undefined,
+    limit: number,
+  ): Promise<UsageRecord[]>;
+  /** Removes what outlives a user's sessions: usage and cubbies. It may take several transactions. */
+  deleteUserRecords(userId: string): Promise<void>;
+
   putBundle(hash: string, bundle: AgentBundle): Promise<void>;
   getBundle(hash: string): Promise<AgentBundle | undefined>;
   /** Removes the bundles that are neither in `keep` nor pinned by a branch. */
@@ -289,6 +302,11 @@ export interface Store extends EvalsStore {
 }
 
 export const READ_BYTES = 256 * 1024;
+
+/** Whether a write was rejected because the disk has no room, or will not take it. */
+export function isDiskFailure(error: unknown): boolean {
+  return error instanceof Error && /disk is full|disk I\/O error/.test(error.message);
+}
 
 /** Events are JSON objects, and clients may see them. Every other record is a JSON array. */
 export function isEventRecord(record: string): boolean {

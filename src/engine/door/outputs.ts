@@ -6,6 +6,7 @@ import type { Instance } from "../agents/instance.js";
 import type { BranchLog } from "../log/branch-log.js";
 import type { AgentState } from "../log/ledger.js";
 import { announce } from "./publishing.js";
+import { requireRoomForPatch, requireRoomForState } from "./state-limit.js";
 
 /** Throws if the output cannot be logged, which is the end of the instance. */
 export function logOutput(instance: Instance, output: Output): void {
@@ -42,7 +43,7 @@ export function logOutput(instance: Instance, output: Output): void {
     case "state.open":
       return openState(instance, output);
     case "state.patch":
-      return patchState(log, instance.agentId, output.patch);
+      return patchState(instance, output.patch);
     case "listen":
       return instance.listen(output.types);
     case "close":
@@ -67,6 +68,7 @@ function openState(
 ): void {
   const before = log.ledger.states.get(agentId);
   if (before?.bundle === deployment.hash && !data) return;
+  if (data) requireRoomForState(before?.data, data, deployment.manifest.limits.stateBytes);
   const header = { version, shared, bundle: deployment.hash };
   log.append(data ? ["state", agentId, header, data] : ["state", agentId, header]);
 
@@ -83,9 +85,13 @@ function openState(
   if (patch.length > 0) log.append({ type: "STATE_DELTA", agentId, patch });
 }
 
-function patchState(log: BranchLog, agentId: string, patch: PatchOperation[]): void {
+function patchState(
+  { branch: { log }, agentId, deployment }: Instance,
+  patch: PatchOperation[],
+): void {
   const state = log.ledger.states.get(agentId);
   if (!state) throw new Error("state.patch came before state.open.");
+  requireRoomForPatch(state.data, patch, deployment.manifest.limits.stateBytes);
   const shown =
     state.shared.length > 0
       ? patch.filter(({ path }) => state.shared.includes(topLevelKey(path)))

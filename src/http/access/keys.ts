@@ -19,9 +19,9 @@ export class Keys {
     private readonly store: Store,
     adminKey: string | undefined,
   ) {
-    if (adminKey && adminKey.length < MIN_ADMIN_KEY_CHARS) {
+    if (adminKey && (adminKey.length < MIN_ADMIN_KEY_CHARS || /[^!-~]/.test(adminKey))) {
       throw new Error(
-        `DORMER_ADMIN_KEY needs ${MIN_ADMIN_KEY_CHARS} characters or more. Try: openssl rand -hex 32`,
+        `DORMER_ADMIN_KEY needs ${MIN_ADMIN_KEY_CHARS} ASCII characters or more, and no spaces. Try: openssl rand -hex 32`,
       );
     }
     this.#adminHash = adminKey ? hashOf(adminKey) : undefined;
@@ -71,12 +71,17 @@ export class Keys {
         ? { id: undefined, name: "admin", scope: "full" }
         : this.#keys.get(hash);
     if (!record) return undefined;
+    const keys = this.#keys;
     const caller = { kind: "operator", id: OPERATOR_ID_PREFIX + record.name, claims: {} } as const;
     return {
       caller,
       isOperator: record.scope === "full",
       onlyDeploys: record.scope === "deploy",
       keyId: record.id,
+      // A stream that is still opening when its key is revoked finds it expired.
+      get expiresAt() {
+        return record.id === undefined || keys.has(hash) ? undefined : 0;
+      },
     };
   }
 }

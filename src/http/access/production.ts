@@ -14,8 +14,9 @@ export interface Credentials {
   tokens: Tokens;
 }
 
-/** `origins` are the sites whose pages may call the server, besides its own. `*` is any. */
-export function productionAccess({ keys, tokens }: Credentials, origins: string[]): AccessPolicy {
+/** `cors` lists the sites whose pages may call the server, besides its own. `*` is any. */
+export function productionAccess({ keys, tokens }: Credentials, cors: string[]): AccessPolicy {
+  const origins = cors.map(toOrigin);
   const isTrusted = ({ headers: { origin, host } }: IncomingMessage): boolean =>
     origin !== undefined &&
     (origins.includes(origin) || origin.replace(/^https?:\/\//, "") === host);
@@ -54,4 +55,14 @@ export function productionAccess({ keys, tokens }: Credentials, origins: string[
       return keys.find(credential) ?? tokens.verify(credential);
     },
   };
+}
+
+/** As a browser writes it: in lower case, without a default port or a slash at the end. */
+function toOrigin(entry: string): string {
+  if (entry === "*") return entry;
+  const url = URL.canParse(entry) ? new URL(entry) : undefined;
+  if (url?.host && !url.host.includes("*") && url.pathname.length <= 1) {
+    return `${url.protocol}//${url.host}`;
+  }
+  throw new Error(`"${entry}" in the CORS list is not an origin, such as https://app.example.com.`);
 }

@@ -1,9 +1,12 @@
-/** Keeps one user from taking the whole server. Operators are not counted. */
+/** Keeps one user from taking the whole server. Operators count only towards the server's totals. */
 import type { Principal } from "../../engine/principal.js";
 import { HttpError } from "../problem.js";
+import { affordableConnections } from "./connections.js";
 
 /** How many seconds' worth of requests may come at once. */
 const BURST_SECONDS = 5;
+/** This much of each body is not counted, so that ordinary inputs never wait behind uploads. */
+export const SMALL_BODY_BYTES = 16 * 1024;
 
 export interface ServerLimits {
   /** Requests and WebSocket frames a second, for each user. */
@@ -11,22 +14,52 @@ export interface ServerLimits {
   streamsPerUser: number;
   /** Live streams in all. */
   streams: number;
+  /** Sockets of any kind. */
+  connections: number;
+  /** Of bodies and frames that are being received or handled. */
+  incomingBytesPerUser: number;
+  incomingBytes: number;
 }
+
+const CONNECTIONS = affordableConnections(60_000);
 
 export const DEFAULT_SERVER_LIMITS: ServerLimits = {
   requestsPerSecond: 500,
   streamsPerUser: 2000,
-  streams: 50_000,
+  // Some connections are left for requests.
+  streams: Math.floor((CONNECTIONS * 5) / 6),
+  connections: CONNECTIONS,
+  incomingBytesPerUser: 64 * 2 ** 20,
+  incomingBytes: 128 * 2 ** 20,
 };
+
+/** Sets how much its holder has. It throws, and changes nothing, if there is no room for more. */
+export type Hold = (amount: number) => void;
 
 export class Quotas {
   /** When each user's requests so far would end, had they come at the allowed rate. */
   #busyUntil = new Map<string, number>();
   #sweepAt = 0;
-  readonly #streams = new Map<string, number>();
-  #streamCount = 0;
+  readonly #streams: Pool;
+  readonly #bytes: Pool;
 
-  constructor(private readonly limits: ServerLimits) {}
+  constructor(readonly limits: ServerLimits) {
+    const { streams, streamsPerUser, incomingBytes, incomingBytesPerUser } = limits;
+    this.#streams = new Pool({
+      total: streams,
+      perUser: streamsPerUser,
+      whenFull: `The server has ${streams} live streams open. Try again later.`,
+      code: "TooManyStreams",
+      whenUsedUp: `A user may have ${streamsPerUser} live streams. Close some.`,
+    });
+    this.#bytes = new Pool({
+      total: incomingBytes,
+      perUser: incomingBytesPerUser,
+      whenFull: "The server is receiving too much at once. Send this again shortly.",
+      code: "TooMuchAtOnce",
+      whenUsedUp: `A user may be sending ${incomingBytesPerUser} bytes at once. Send this again after the rest.`,
+    });
+  }
 
   countRequest({ caller, isOperator }: Principal): void {
     if (isOperator) return;
@@ -44,28 +77,51 @@ export class Quotas {
     this.#busyUntil.set(caller.id, until);
   }
 
-  requireRoomForStream({ caller, isOperator }: Principal): void {
-    const { streams, streamsPerUser } = this.limits;
-    if (this.#streamCount >= streams) {
-      throw new HttpError(
-        503,
-        "Unavailable",
-        `The server has ${streams} live streams open. Try again later.`,
-      );
-    }
-    if (!isOperator && (this.#streams.get(caller.id) ?? 0) >= streamsPerUser) {
-      throw new HttpError(
-        429,
-        "TooManyStreams",
-        `A user may have ${streamsPerUser} live streams. Close some.`,
-      );
-    }
+  /** Counts a stream until the returned function is called. */
+  takeStream(principal: Principal): () => void {
+    const hold = this.#streams.holdFor(principal);
+    hold(1);
+    return () => hold(0);
   }
 
-  countStream({ caller }: Principal, change: 1 | -1): void {
-    const count = (this.#streams.get(caller.id) ?? 0) + change;
-    if (count > 0) this.#streams.set(caller.id, count);
-    else this.#streams.delete(caller.id);
-    this.#streamCount += change;
+  holdBytes(principal: Principal): Hold {
+    const hold = this.#bytes.holdFor(principal);
+    return (bytes) => hold(Math.max(0, bytes - SMALL_BODY_BYTES));
+  }
+}
+
+interface PoolRules {
+  total: number;
+  perUser: number;
+  whenFull: string;
+  /** The refusal for a user who has had their share. */
+  code: string;
+  whenUsedUp: string;
+}
+
+class Pool {
+  #used = 0;
+  readonly #usedBy = new Map<string, number>();
+
+  constructor(private readonly rules: PoolRules) {}
+
+  holdFor(principal: Principal): Hold {
+    let held = 0;
+    return (amount) => {
+      if (amount !== held) this.#change(principal, amount - held);
+      held = amount;
+    };
+  }
+
+  #change({ caller, isOperator }: Principal, change: number): void {
+    const { total, perUser, whenFull, code, whenUsedUp } = this.rules;
+    const own = (this.#usedBy.get(caller.id) ?? 0) + change;
+    if (change > 0) {
+      if (!isOperator && own > perUser) throw new HttpError(429, code, whenUsedUp);
+      if (this.#used + change > total) throw new HttpError(503, "Unavailable", whenFull);
+    }
+    this.#used += change;
+    if (own > 0) this.#usedBy.set(caller.id, own);
+    else this.#usedBy.delete(caller.id);
   }
 }

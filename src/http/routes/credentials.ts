@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { DURATION_ADVICE, parseDuration } from "../../protocol/duration.js";
+import { MAX_CLAIMS_CHARS, isTokensOwnClaim } from "../access/claims.js";
 import { userId } from "../access/tokens.js";
 import { HttpError } from "../problem.js";
 import * as schemas from "../schemas.js";
@@ -7,12 +8,28 @@ import { route } from "./route.js";
 
 const HOUR_MS = 3_600_000;
 const YEAR_MS = 366 * 24 * HOUR_MS;
-const MAX_CLAIMS_CHARS = 4096;
 
 const lifetime = z
   .union([z.string(), z.number()])
   .transform(parseDuration)
   .pipe(z.number(DURATION_ADVICE).min(1000).max(YEAR_MS));
+
+const claims = schemas.object.refine(
+  (given) => !Object.keys(given).some((name) => name === "roles" || isTokensOwnClaim(name)),
+  'must not have "roles", or a name that JWTs reserve, such as "sub" or "exp"',
+);
+
+const tokenRequest = z
+  .object({
+    userId,
+    expiresIn: lifetime.default(HOUR_MS),
+    roles: z.array(schemas.id).optional(),
+    claims: claims.optional(),
+  })
+  .refine(
+    ({ claims, roles }) => JSON.stringify({ ...claims, roles }).length <= MAX_CLAIMS_CHARS,
+    `Claims and roles may be ${MAX_CLAIMS_CHARS} characters of JSON in all`,
+  );
 
 export const credentialRoutes = [
   route({
@@ -21,17 +38,7 @@ export const credentialRoutes = [
     access: "operator",
     summary: "Make a token for a user",
     status: 201,
-    body: z.object({
-      userId,
-      expiresIn: lifetime.default(HOUR_MS),
-      roles: z.array(schemas.id).max(50).optional(),
-      claims: schemas.object
-        .refine(
-          (claims) => JSON.stringify(claims).length <= MAX_CLAIMS_CHARS,
-          "must fit in a header",
-        )
-        .optional(),
-    }),
+    body: tokenRequest,
     handle: ({ credentials, body }) => credentials.tokens.issue(body),
   }),
   route({

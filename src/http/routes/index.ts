@@ -13,6 +13,7 @@ import { reviewRoutes } from "./reviews.js";
 import { type Route, route } from "./route.js";
 import { sessionRoutes } from "./sessions.js";
 import { usageRoutes } from "./usage.js";
+import { userRoutes } from "./users.js";
 
 let description: unknown;
 
@@ -35,5 +36,6 @@ export const ROUTES: Route[] = [
   ...conversationRoutes,
   ...reviewRoutes,
   ...usageRoutes,
+  ...userRoutes,
   ...evalRoutes,
 ];

@@ -124,6 +124,7 @@ CREATE TABLE shared_cubbies (
   user_id TEXT,
   state TEXT NOT NULL
 ) STRICT;
+CREATE INDEX shared_cubbies_by_user ON shared_cubbies (user_id) WHERE user_id IS NOT NULL;
 
 CREATE TABLE shared_pages (
   cubby INTEGER NOT NULL REFERENCES shared_cubbies ON DELETE CASCADE,

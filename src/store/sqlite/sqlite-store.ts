@@ -56,6 +56,7 @@ import {
 import { latestSnapshot } from "./snapshots.js";
 import { Tail, type FoldLimits, type Tables } from "./tail.js";
 import { addUsage, listUsage, spentSince, sumUsage, updateUsage } from "./usage.js";
+import { deleteSomeOfUser, listUserCubbies, listUserSessionIds, readUserUsage } from "./users.js";
 
 export class SqliteStore implements Store {
   readonly #tables: Tables;
@@ -330,6 +331,29 @@ export class SqliteStore implements Store {
 
   async sumToolCalls(period: Period): Promise<ToolTotals[]> {
     return sumToolCalls(this.#open().database, period);
+  }
+
+  async listUserSessionIds(userId: string): Promise<string[]> {
+    return listUserSessionIds(this.#open().database, userId);
+  }
+
+  async listUserCubbies(userId: string): Promise<string[]> {
+    return listUserCubbies(this.#open().database, userId);
+  }
+
+  async readUserUsage(
+    userId: string,
+    after: UsageRecord | undefined,
+    limit: number,
+  ): Promise<UsageRecord[]> {
+    return readUserUsage(this.#open().database, userId, after, limit);
+  }
+
+  async deleteUserRecords(userId: string): Promise<void> {
+    for (let hasMore = true; hasMore;) {
+      hasMore = await this.#write(() => deleteSomeOfUser(this.#tables.database, userId));
+    }
+    await this.#erase();
   }
 
   async putBundle(hash: string, bundle: AgentBundle): Promise<void> {

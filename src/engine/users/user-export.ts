@@ -1,0 +1,154 @@
+/**
+ * A user's data as lines of JSON, made only as fast as they are read. It holds one branch's state
+ * and one file or page at a time, and lets other work run between them.
+ */
+import { setImmediate as otherWork } from "node:timers/promises";
+import { describeError } from "../../protocol/errors.js";
+import type { UsageRecord } from "../../protocol/usage.js";
+import type { BranchRow } from "../../store/store.js";
+import type { Branches } from "../branches.js";
+import { BranchTree } from "../forks/tree.js";
+import { LogReader } from "../log/reader.js";
+import type { StoredFile } from "../log/records.js";
+import type { Services } from "../services.js";
+import { toSession } from "../sessions.js";
+import { isoTime } from "../time.js";
+import { listTables, readRows } from "./cubby-rows.js";
+import { type StoredCubby, branchCubby, userCubby } from "./stored-cubbies.js";
+
+const USAGE_PER_PAGE = 500;
+/** A multiple of three, so that the pieces join into one base64 text. */
+const FILE_PIECE_BYTES = 3 * 2 ** 16;
+
+type Pieces = AsyncGenerator<string>;
+
+export class UserExport {
+  #omissions = 0;
+
+  constructor(
+    private readonly services: Services,
+    private readonly branches: Branches,
+    private readonly userId: string,
+  ) {}
+
+  async *pieces(): Pieces {
+    for await (const piece of this.#user()) {
+      yield piece;
+      await otherWork();
+    }
+  }
+
+  async *#user(): Pieces {
+    const { services, userId } = this;
+    const { store, clock } = services;
+    yield line({ type: "user", userId, exportedAt: isoTime(clock.now()) });
+    for (const id of await store.listUserSessionIds(userId)) yield* this.#session(id);
+    for (const name of await store.listUserCubbies(userId)) {
+      yield* this.#cubby({}, userCubby(services, userId, name));
+    }
+    yield* this.#usage();
+    yield line({ type: "end", omissions: this.#omissions });
+  }
+
+  async *#session(sessionId: string): Pieces {
+    const { store, config } = this.services;
+    const session = await store.getSession(sessionId);
+    if (session?.userId !== this.userId) return;
+    const layers = await config.readLayers(sessionId);
+    const grants = Object.fromEntries(await store.listGrants(sessionId));
+    const tree = new BranchTree(await store.listBranches(sessionId));
+
+    yield line({ type: "session", sessionId, session: toSession(session), grants });
+    for (const [agentId, { values }] of layers) {
+      yield line({ type: "config", sessionId, agentId, config: values });
+    }
+    const sentFiles = new Set<string>();
+    for (const row of tree.rows) yield* this.#branch(tree, row, sentFiles);
+  }
+
+  async *#branch(tree: BranchTree, row: BranchRow, sentFiles: Set<string>): Pieces {
+    const place = { sessionId: row.sessionId, branchId: row.id };
+    yield line({ type: "branch", ...place, branch: tree.describe(row) });
+
+    const reader = await LogReader.open(this.services.store, row, tree.rows);
+    const inherited = reader.own.start.sequence;
+    for await (const { first, events } of reader.events(inherited, row.head.sequence)) {
+      const lines = events.map((event, index) =>
+        lineWith({ type: "event", ...place, sequenceNumber: first + index }, "event", event),
+      );
+      yield lines.join("");
+    }
+
+    const { ledger } = await reader.ledgerAt(row.head.position);
+    for (const [agentId, { version, data }] of ledger.states) {
+      yield line({ type: "state", ...place, agentId, version, state: data });
+    }
+    for (const file of ledger.files.values()) {
+      if (!sentFiles.has(file.id)) yield* this.#file(place, file);
+      sentFiles.add(file.id);
+    }
+    for (const name of ledger.cubbies.keys()) {
+      yield* this.#cubby(place, branchCubby(this.services, this.branches, row, name));
+    }
+  }
+
+  async *#file(place: object, { owner, createdAt, ...file }: StoredFile): Pieces {
+    const blob = await this.services.store.readBlob(owner, file.id);
+    // It has been deleted since the branch was read.
+    if (!blob) return;
+    const bytes = Buffer.from(blob.buffer, blob.byteOffset, blob.length);
+    const about = { type: "file", ...place, file: { ...file, createdAt: isoTime(createdAt) } };
+    yield `${opened(about, "base64")}"`;
+    for (let start = 0; start < bytes.length; start += FILE_PIECE_BYTES) {
+      yield bytes.toString("base64", start, start + FILE_PIECE_BYTES);
+    }
+    yield '"}\n';
+  }
+
+  async *#cubby(place: object, { query, ...names }: StoredCubby): Pieces {
+    const cubby = { ...place, ...names };
+    try {
+      for (const table of await listTables(query)) {
+        const about = { ...cubby, table: table.name };
+        try {
+          for await (const rows of readRows(query, table)) {
+            yield rows.map((row) => lineWith({ type: "row", ...about }, "row", row)).join("");
+          }
+        } catch (error) {
+          yield this.#omission(about, error);
+        }
+      }
+    } catch (error) {
+      yield this.#omission(cubby, error);
+    }
+  }
+
+  async *#usage(): Pieces {
+    for (let after: UsageRecord | undefined; ;) {
+      const records = await this.services.store.readUserUsage(this.userId, after, USAGE_PER_PAGE);
+      if (records.length === 0) return;
+      yield records.map((usage) => line({ type: "usage", usage })).join("");
+      after = records.at(-1);
+    }
+  }
+
+  /** One table that cannot be read must not keep the user from the rest of their data. */
+  #omission(about: object, error: unknown): string {
+    this.#omissions++;
+    return line({ type: "omission", ...about, reason: describeError(error).message });
+  }
+}
+
+function line(record: object): string {
+  return `${JSON.stringify(record)}\n`;
+}
+
+/** Adds a member that is JSON already. */
+function lineWith(record: object, name: string, json: string): string {
+  return `${opened(record, name)}${json}}\n`;
+}
+
+/** The record's JSON, up to the value of one more member. */
+function opened(record: object, name: string): string {
+  return `${JSON.stringify(record).slice(0, -1)},"${name}":`;
+}

@@ -1,0 +1,45 @@
+/** What belongs to one user, for export and erasure. */
+import type { UsageRecord } from "../../protocol/usage.js";
+import { type Database, quote, unquote } from "./driver.js";
+import { termsOf } from "./session-terms.js";
+
+export function listUserSessionIds(database: Database, userId: string): string[] {
+  const rows = database.all<{ id: string }>(
+    `SELECT id FROM session_terms JOIN sessions ON ref = session
+     WHERE term = ? ORDER BY session_terms.created_at, session`,
+    termsOf({ userId })[0]!,
+  );
+  return rows.map(({ id }) => unquote(id));
+}
+
+export function listUserCubbies(database: Database, userId: string): string[] {
+  const sql = "SELECT name FROM shared_cubbies WHERE user_id = ? ORDER BY ref";
+  return database.all<{ name: string }>(sql, quote(userId)).map(({ name }) => unquote(name));
+}
+
+export function readUserUsage(
+  database: Database,
+  userId: string,
+  after: UsageRecord | undefined,
+  limit: number,
+): UsageRecord[] {
+  const rows = database.all<{ record: string }>(
+    "SELECT record FROM usage WHERE user_id = ? AND (time, id) > (?, ?) ORDER BY time, id LIMIT ?",
+    quote(userId),
+    after?.time ?? -1,
+    after?.id ?? "",
+    limit,
+  );
+  return rows.map(({ record }) => JSON.parse(record) as UsageRecord);
+}
+
+/** Removes one cubby, or else some usage. Returns whether there was anything to remove. */
+export function deleteSomeOfUser(database: Database, userId: string): boolean {
+  const remove = (table: string, limit: number): boolean =>
+    database.run(
+      `DELETE FROM ${table} WHERE ref IN (SELECT ref FROM ${table} WHERE user_id = ? LIMIT ?)`,
+      quote(userId),
+      limit,
+    ).changes > 0;
+  return remove("shared_cubbies", 1) || remove("usage", 1000);
+}
