@@ -19,10 +19,11 @@ export interface BuiltAgent {
   inputs: string[];
 }
 
-export async function buildAgent(
-  givenFolder: string,
-  host: BuildHost = localHost,
-): Promise<BuiltAgent> {
+export function buildAgent(folder: string): Promise<BuiltAgent> {
+  return buildOn(localHost, folder);
+}
+
+export async function buildOn(host: BuildHost, givenFolder: string): Promise<BuiltAgent> {
   // esbuild reports real paths, and relative ones must start from the same place.
   const folder = await realpath(givenFolder).catch(() => path.resolve(givenFolder));
   const [{ manifest, entry, inputs }, prelude] = await Promise.all([

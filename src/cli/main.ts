@@ -1,20 +1,48 @@
 #!/usr/bin/env node
 /** The `dormer` command. A file in commands/ declares one command, and loads its code when run. */
 import { Command } from "commander";
+import { agents } from "./commands/agents.js";
+import { build } from "./commands/build.js";
 import { chat } from "./commands/chat.js";
 import { config } from "./commands/config.js";
+import { deploy } from "./commands/deploy.js";
 import { dev } from "./commands/dev.js";
+import { doctor } from "./commands/doctor.js";
 import { init } from "./commands/init.js";
+import { inspect } from "./commands/inspect.js";
+import { keys } from "./commands/keys.js";
+import { logs } from "./commands/logs.js";
+import { rollback } from "./commands/rollback.js";
 import { serve } from "./commands/serve.js";
+import { token } from "./commands/token.js";
+import { typegen } from "./commands/typegen.js";
 import { commandLine, ownManifest } from "./installation.js";
 import { printLine } from "./terminal.js";
 
 const program = new Command("dormer")
   .description(ownManifest.description)
   .version(ownManifest.version)
+  // So that `dormer deploy --version 1.0.0` means the command's own option.
+  .enablePositionalOptions()
   .showHelpAfterError(`Try: ${commandLine("--help")}`);
 
-for (const command of [init, dev, serve, chat, config]) {
+for (const command of [
+  init,
+  dev,
+  serve,
+  chat,
+  build,
+  typegen,
+  inspect,
+  deploy,
+  rollback,
+  agents,
+  logs,
+  config,
+  keys,
+  token,
+  doctor,
+]) {
   program.addCommand(command.showHelpAfterError(`Try: ${commandLine(command.name(), "--help")}`));
 }
 

@@ -7,7 +7,8 @@ import type { Attachment } from "../protocol/resources.js";
 import type { DeltaState } from "../state/delta-state.js";
 import type { CubbyHandle } from "./cubby.js";
 import type { InboundEvent } from "./events.js";
-import type { ModelHandle, ReplyOptions, ReplyResult } from "./models.js";
+import type { CubbyAlias, Models, PayloadArguments, Settings } from "./known.js";
+import type { ReplyOptions, ReplyResult } from "./models.js";
 
 // Without a type argument, `ctx.state.count += 1` must compile.
 // eslint-disable-next-line @typescript-eslint/no-explicit-any
@@ -88,7 +89,7 @@ export interface Context<State extends object = UntypedState> {
 
   readonly config: Readonly<Record<string, unknown>>;
   /** The declared keys of `config`, and the secrets, which `config` does not have. */
-  readonly settings: Readonly<Record<string, unknown>>;
+  readonly settings: Settings;
   /** Reads a dotted path, such as `"ensemble.model"`. */
   getConfig<Value = unknown>(path: string): Value | undefined;
   getConfig<Value>(path: string, fallback: Value): Value;
@@ -98,9 +99,9 @@ export interface Context<State extends object = UntypedState> {
   /** Starts a message. It stays open for `streamToken` until it is closed or the turn ends. */
   sendMessage(text?: string, role?: Role | "agent"): Promise<MessageHandle>;
   /** Sends `{ type, payload }` to the branch's clients. */
-  emit(type: string, payload?: unknown): Promise<void>;
+  emit<Type extends string>(type: Type, ...payload: PayloadArguments<Type>): Promise<void>;
   /** The same, and it also becomes an input for each agent that subscribes to it. */
-  publish(type: string, payload?: unknown): Promise<void>;
+  publish<Type extends string>(type: Type, ...payload: PayloadArguments<Type>): Promise<void>;
   /** The latest finished messages of the branch, oldest first. */
   history(options?: HistoryOptions): Promise<HistoryMessage[]>;
   /** The inputs, for a custom `run()`. A turn lasts until the loop asks for the next one. */
@@ -109,12 +110,12 @@ export interface Context<State extends object = UntypedState> {
   close(): Promise<void>;
 
   /** The models that `dormer.config.ts` declares, by alias. */
-  readonly models: Readonly<Record<string, ModelHandle>>;
+  readonly models: Models;
   /** Answers with a model, streaming to the clients and running the tools that it calls. */
   reply(options?: ReplyOptions): Promise<ReplyResult>;
 
   /** A SQLite database that `dormer.config.ts` declares. */
-  cubby(alias: string): CubbyHandle;
+  cubby(alias: CubbyAlias): CubbyHandle;
   readonly files: Files;
   /**
    * Sends this agent the input `schedule`, with `{ key, payload }`, even if it sleeps. It replaces

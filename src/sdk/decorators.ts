@@ -1,6 +1,7 @@
 /** `@OnEvent`, `@OnStart` and `@OnClose`, as standard or as legacy (experimental) decorators. */
 import { Hook, eventTypeProblem } from "../protocol/contract.js";
-import type { KnownEventTypes } from "./events.js";
+import type { Event, KnownEventTypes } from "./events.js";
+import type { DeclaredEventType } from "./known.js";
 
 /** A handler's name in the bundle's table, and the method that serves it. */
 export type Binding = readonly [handler: string, method: PropertyKey];
@@ -11,10 +12,17 @@ interface Bound {
   [BINDINGS]?: readonly Binding[];
 }
 
-export interface AgentMethodDecorator {
-  (method: (...args: never[]) => unknown, context: ClassMethodDecoratorContext<never>): void;
-  (prototype: object, name: string | symbol, descriptor: PropertyDescriptor): void;
+export interface AgentMethodDecorator<Method = (...args: never[]) => unknown> {
+  (method: Method, context: ClassMethodDecoratorContext<never>): void;
+  (prototype: object, name: string | symbol, descriptor: { value?: Method }): void;
 }
+
+/** The method must take the payload that the type's schema describes, if it has one. */
+type EventDecorator<Type> = Type extends DeclaredEventType
+  ? unknown extends KnownEventTypes[Type]
+    ? AgentMethodDecorator
+    : AgentMethodDecorator<(event: Event<KnownEventTypes[Type]>, ctx: never) => unknown>
+  : AgentMethodDecorator;
 
 /** Works bare, as `@OnStart`, and called, as `@OnStart()`. */
 export interface HookDecorator extends AgentMethodDecorator {
@@ -52,10 +60,12 @@ function hookDecorator(handler: string): HookDecorator {
 }
 
 /** The method is called as `(event, ctx)` for each input of this type. */
-export function OnEvent(type: keyof KnownEventTypes | (string & {})): AgentMethodDecorator {
+export function OnEvent<Type extends keyof KnownEventTypes | (string & {})>(
+  type: Type,
+): EventDecorator<Type> {
   const problem = eventTypeProblem(type);
   if (problem) throw new TypeError(`@OnEvent needs a type, as in @OnEvent("ping"). ${problem}`);
-  return bindTo(type);
+  return bindTo(type) as EventDecorator<Type>;
 }
 
 /** The method is called as `(ctx)` on waking. */

@@ -29,13 +29,16 @@ export interface ScheduleInput<Payload = unknown> {
   payload: Payload;
 }
 
-/** Event types and their payloads. Add your own by declaration merging. */
-export interface KnownEventTypes {
+export interface BuiltInEventTypes {
   user_message: AgentInput;
   review: ReviewInput;
   schedule: ScheduleInput;
   steer: { text: string };
 }
+
+/** Event types and their payloads. `dormer typegen` adds those of `dormer.config.ts`. */
+// eslint-disable-next-line @typescript-eslint/no-empty-object-type
+export interface KnownEventTypes extends BuiltInEventTypes {}
 
 /** What an `@OnEvent` method receives. */
 export interface Event<Payload = unknown> {

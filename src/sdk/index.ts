@@ -35,6 +35,7 @@ export type {
   ReviewInput,
   ScheduleInput,
 } from "./events.js";
+export type { KnownCubbies, KnownModels, KnownSettings } from "./known.js";
 export type * from "./models.js";
 export { type Schema, type Tool, type ToolContext, type ToolSet, tool } from "./tool.js";
 export type { FinishReason, TokenUsage } from "../protocol/models.js";

@@ -2,7 +2,7 @@
 import { mkdirSync, writeFileSync } from "node:fs";
 import path from "node:path";
 import { buffer } from "node:stream/consumers";
-import { buildAgent } from "../build.js";
+import { buildOn } from "../build.js";
 import type { BuilderReply } from "./builder.js";
 import { confinedTo } from "./confined-host.js";
 import { unpack } from "./unpack.js";
@@ -21,7 +21,7 @@ async function extract(): Promise<void> {
 async function build(folder: string): Promise<BuilderReply> {
   try {
     await extract();
-    const { bundle } = await buildAgent(folder, confinedTo(folder));
+    const { bundle } = await buildOn(confinedTo(folder), folder);
     return { bundle };
   } catch (error) {
     return { problem: (error as Error).message.replaceAll(folder + path.sep, "") };

@@ -1,12 +1,14 @@
-/** Makes a tar.gz whose bytes follow from its files alone: it has no times, owners or host. */
+/** Packs built output as a tar.gz whose bytes follow from its files alone: it has no times, owners or host. */
 // Node's zlib gives other bytes from one version or processor to the next.
 import { gzipSync } from "fflate";
 import { Header } from "tar/header";
+import type { AgentBundle } from "../../protocol/manifest.js";
+import { toOutputFiles } from "../output.js";
 
 const BLOCK = 512;
 
-export function pack(files: Record<string, string>): Uint8Array {
-  const blocks = Object.entries(files).flatMap(([path, text]) => {
+export function toArchive(bundle: AgentBundle): Uint8Array {
+  const blocks = Object.entries(toOutputFiles(bundle)).flatMap(([path, text]) => {
     const contents = Buffer.from(text);
     const size = contents.length;
     const header = Buffer.alloc(BLOCK);
