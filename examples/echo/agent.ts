@@ -10,6 +10,9 @@ export default class Echo {
   @OnEvent("user_message")
   async echo(event: Event<AgentInput>, ctx: Context) {
     const { text } = event.payload;
+    await ctx
+      .cubby("history")
+      .exec("INSERT INTO messages (text, ts) VALUES (?, ?)", [text, event.ts]);
     await ctx.sendMessage(`${ctx.settings.prefix} ${text}`);
     await ctx.publish("echoed", { characters: [...text].length });
   }

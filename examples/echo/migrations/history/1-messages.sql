@@ -1,0 +1,5 @@
+CREATE TABLE messages (
+  id INTEGER PRIMARY KEY,
+  text TEXT NOT NULL,
+  ts INTEGER NOT NULL
+);
