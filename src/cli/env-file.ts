@@ -17,5 +17,5 @@ export function environmentWithFiles(folders: string[]): () => Variables {
 function readVariables(file: string): Variables {
   // Python's tools often make a folder of this name.
   if (!statSync(file, { throwIfNoEntry: false })?.isFile()) return {};
-  return parseEnv(new TextDecoder().decode(readFileSync(file))) as Variables;
+  return parseEnv(new TextDecoder().decode(readFileSync(file)));
 }
