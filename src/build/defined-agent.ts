@@ -4,7 +4,6 @@ import type { DefinitionConfig } from "../protocol/definitions.js";
 import type { AgentBundle } from "../protocol/manifest.js";
 import { BuildError } from "./build-error.js";
 import { toManifest } from "./manifest.js";
-import { OWN_SOURCE } from "./stack.js";
 
 const FOLDER = fileURLToPath(new URL(".", import.meta.url));
 
@@ -44,11 +43,8 @@ export async function bundleDefinition(id: string, given: DefinitionConfig): Pro
 /** The bundler is loaded only by a server that needs it. */
 async function compileSource(): Promise<string> {
   const { compile } = await import("./compile.js");
-  const { code } = await compile(FOLDER, {
-    stdin: { contents: SOURCE, resolveDir: FOLDER, sourcefile: OWN_SOURCE },
-    format: "iife",
-    target: "es2023",
-    minifyWhitespace: true,
-  });
+  const { preludeOptions } = await import("./prelude.js");
+  const options = { stdin: { contents: SOURCE }, ...(await preludeOptions()) };
+  const { code } = await compile(FOLDER, options);
   return code;
 }
