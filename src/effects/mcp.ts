@@ -1,19 +1,32 @@
 /** Lists and calls the tools of a remote MCP server. Each request has a connection of its own. */
+import type { Clock } from "../protocol/clock.js";
 import type { ToolResultContent } from "../protocol/content.js";
 import { OutcomeUnknownError, namedError } from "../protocol/errors.js";
 import type { McpManifest } from "../protocol/manifest.js";
 import type { McpResult, McpTool } from "../protocol/models.js";
 import type { Fetch } from "./fetch.js";
+import { withoutSecrets } from "./models/failures.js";
 
 const MAX_TOOL_PAGES = 20;
+const MAX_REASON_CHARS = 300;
 
 export interface McpTarget {
   name: string;
   server: McpManifest;
   /** With the settings filled in. */
   headers: Record<string, string>;
+  /** Kept out of error messages, which may reach clients. */
+  secrets: string[];
   fetch: Fetch;
+  clock: Clock;
   signal: AbortSignal;
+  timeoutMs: number;
+}
+
+interface McpAnswer {
+  content?: McpContent[];
+  structuredContent?: unknown;
+  isError?: boolean;
 }
 
 interface McpContent {
@@ -27,27 +40,21 @@ interface McpContent {
 type Client = Awaited<ReturnType<typeof import("@ai-sdk/mcp").createMCPClient>>;
 
 export function listMcpTools(target: McpTarget): Promise<McpTool[]> {
-  const { tools: only, needsApproval = false } = target.server;
-  return withClient(target, async (client) => {
+  const { tools: only, needsApproval: guarded = false } = target.server;
+  return withClient(target, async (client, signal) => {
     const tools: McpTool[] = [];
     let cursor: string | undefined;
-    for (let pages = 0; pages === 0 || (cursor && pages < MAX_TOOL_PAGES); pages++) {
-      const page = await client.listTools({
-        params: { cursor },
-        options: { signal: target.signal },
-      });
+    for (let pages = 0; pages < MAX_TOOL_PAGES; pages++) {
+      const page = await client.listTools({ params: { cursor }, options: { signal } });
       for (const { name, description, inputSchema } of page.tools) {
-        const needs = Array.isArray(needsApproval) ? needsApproval.includes(name) : needsApproval;
-        tools.push({
-          name,
-          description,
-          inputSchema: inputSchema as McpTool["inputSchema"],
-          needsApproval: needs,
-        });
+        if (only && !only.includes(name)) continue;
+        const needsApproval = Array.isArray(guarded) ? guarded.includes(name) : guarded;
+        tools.push({ name, description, inputSchema, needsApproval } as McpTool);
       }
       cursor = page.nextCursor;
+      if (!cursor) break;
     }
-    return tools.filter(({ name }) => only?.includes(name) ?? true);
+    return tools;
   });
 }
 
@@ -56,22 +63,18 @@ export function callMcpTool(
   name: string,
   args: Record<string, unknown>,
 ): Promise<McpResult> {
-  return withClient(target, async (client) => {
+  return withClient(target, async (client, abortSignal) => {
     const definitions = { tools: [{ name, inputSchema: { type: "object" as const } }] };
     const { execute } = client.toolsFromDefinitions(definitions)[name]!;
-    const options = { toolCallId: "", messages: [], abortSignal: target.signal };
     try {
-      const result = (await execute(args, options)) as {
-        content?: McpContent[];
-        isError?: boolean;
-      };
-      return { content: (result.content ?? []).map(toContent), isError: result.isError === true };
+      const answer = await execute(args, { toolCallId: "", messages: [], abortSignal });
+      return toResult(answer as McpAnswer);
     } catch (error) {
       // A JSON-RPC error is the server's answer. Anything else may have come after it acted.
       const { code, message } = error as { code?: unknown; message: string };
-      if (typeof code === "number")
-        return { content: [{ type: "text", text: message }], isError: true };
-      throw mcpOutcomeUnknown(target.name, name);
+      const isAnswer = typeof code === "number" && !(error instanceof DOMException);
+      if (!isAnswer) throw mcpOutcomeUnknown(target.name, name);
+      return { content: [{ type: "text", text: message }], isError: true };
     }
   });
 }
@@ -85,33 +88,50 @@ export function mcpOutcomeUnknown(server: string, tool: string): OutcomeUnknownE
 
 async function withClient<Result>(
   target: McpTarget,
-  use: (client: Client) => Promise<Result>,
+  use: (client: Client, signal: AbortSignal) => Promise<Result>,
 ): Promise<Result> {
-  const { name, server, headers, signal } = target;
+  const { name, timeoutMs } = target;
+  const deadline = new AbortController();
+  const cancelDeadline = target.clock.after(timeoutMs, () => deadline.abort());
+  const signal = AbortSignal.any([target.signal, deadline.signal]);
+  let client: Client | undefined;
+  try {
+    client = await connect(target, signal);
+    return await use(client, signal);
+  } catch (error) {
+    if (error instanceof OutcomeUnknownError) throw error;
+    const reason = deadline.signal.aborted
+      ? `it did not answer within ${timeoutMs} ms`
+      : withoutSecrets((error as Error).message, target.secrets).slice(0, MAX_REASON_CHARS);
+    throw namedError("McpError", `The MCP server "${name}" could not be used: ${reason}`);
+  } finally {
+    cancelDeadline();
+    client?.close().catch(() => {});
+  }
+}
+
+async function connect(target: McpTarget, signal: AbortSignal): Promise<Client> {
+  const { server, headers } = target;
   const { createMCPClient } = await import("@ai-sdk/mcp");
   const fetch = (url: unknown, init: RequestInit = {}): Promise<Response> =>
     target.fetch(new URL(String(url)), {
       ...init,
       signal: AbortSignal.any([signal, init.signal ?? signal]),
     });
-  let client: Client | undefined;
-  try {
-    const transport = { type: "http", url: server.url, headers, redirect: "error", fetch } as const;
-    client = await createMCPClient({ transport, onUncaughtError() {} });
-    return await use(client);
-  } catch (error) {
-    if (error instanceof OutcomeUnknownError) throw error;
-    const reason = (error as Error).message.slice(0, 300);
-    throw namedError("McpError", `The MCP server "${name}" could not be used: ${reason}`);
-  } finally {
-    client?.close().catch(() => {});
+  const transport = { type: "http", url: server.url, headers, redirect: "error", fetch } as const;
+  return createMCPClient({ transport, onUncaughtError() {} });
+}
+
+function toResult({ content = [], structuredContent, isError = false }: McpAnswer): McpResult {
+  if (content.length === 0 && structuredContent !== undefined) {
+    return { content: [{ type: "json", value: structuredContent }], isError };
   }
+  return { content: content.map(toContent), isError };
 }
 
 function toContent(item: McpContent): ToolResultContent {
-  const text = item.text ?? item.resource?.text;
+  const { text = item.resource?.text, data, mimeType } = item;
   if (text !== undefined) return { type: "text", text };
-  if (item.data !== undefined && item.mimeType)
-    return { type: "binary", mimeType: item.mimeType, data: item.data };
+  if (data !== undefined && mimeType) return { type: "binary", mimeType, data };
   return { type: "json", value: item };
 }

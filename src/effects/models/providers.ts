@@ -6,6 +6,8 @@ import { PROVIDERS, type ProviderName } from "../../protocol/providers.js";
 export interface ModelProviders {
   language(name: string): Promise<LanguageModelV3>;
   embedding(name: string): Promise<EmbeddingModelV3>;
+  /** The secrets to keep out of error messages. */
+  keys?(): string[];
 }
 
 export type Environment = Record<string, string | undefined>;
@@ -17,41 +19,38 @@ interface Provider {
 
 /** `environment` is asked at each call, so that a key added to a `.env` file is found. */
 export function createProviders(environment: () => Environment): ModelProviders {
-  const find = async (name: string): Promise<[Provider, string]> => {
-    const slash = name.indexOf("/");
-    return [
-      await load(name.slice(0, slash) as ProviderName, name, environment()),
-      name.slice(slash + 1),
-    ];
-  };
   return {
-    language: (name) => find(name).then(([provider, id]) => provider.languageModel(id)),
-    embedding: (name) => find(name).then(([provider, id]) => provider.embeddingModel(id)),
+    language: async (name) => (await load(name, environment())).languageModel(idOf(name)),
+    embedding: async (name) => (await load(name, environment())).embeddingModel(idOf(name)),
+    keys() {
+      const variables = environment();
+      const names = Object.values(PROVIDERS).flatMap(({ keys }) => keys);
+      return names.flatMap((name) => variables[name]?.trim() || []);
+    },
   };
 }
 
-async function load(
-  name: ProviderName,
-  model: string,
-  environment: Environment,
-): Promise<Provider> {
+/** A model's own id may have slashes too. */
+function idOf(model: string): string {
+  return model.slice(model.indexOf("/") + 1);
+}
+
+async function load(model: string, environment: Environment): Promise<Provider> {
+  const name = model.split("/")[0] as ProviderName;
   const { keys, url, defaultUrl, needsKey } = PROVIDERS[name];
-  const apiKey = keys.map((variable) => environment[variable]).find(Boolean);
-  const givenUrl = environment[url] || undefined;
-  const baseURL = givenUrl ?? defaultUrl;
-  const missing = needsKey && !apiKey ? keys[0] : !baseURL && url;
-  if (missing) {
-    const message = `${model} needs ${missing}. Set it in the server's environment or its .env file.`;
-    throw namedError("ModelError", message);
+  const apiKey = keys.map((variable) => environment[variable]?.trim()).find(Boolean);
+  const givenUrl = environment[url]?.trim();
+  const baseURL = givenUrl || defaultUrl;
+  if (needsKey && !apiKey) throw needs(model, keys[0]!);
+  if (!/^https?:\/\//.test(baseURL) || !URL.canParse(baseURL)) {
+    throw needs(model, `${url} to be an http or https URL`);
   }
 
   switch (name) {
-    case "anthropic":
-      // Anthropic's own SDKs take the address without its version.
-      return (await import("@ai-sdk/anthropic")).createAnthropic({
-        apiKey,
-        baseURL: withVersion(baseURL),
-      });
+    case "anthropic": {
+      const { createAnthropic } = await import("@ai-sdk/anthropic");
+      return createAnthropic({ apiKey, baseURL: withVersion(baseURL) });
+    }
     case "google":
       return (await import("@ai-sdk/google")).createGoogleGenerativeAI({ apiKey, baseURL });
     case "openai": {
@@ -69,6 +68,12 @@ async function load(
   }
 }
 
+function needs(model: string, what: string): Error {
+  const message = `${model} needs ${what}. Set it in the server's environment or its .env file.`;
+  return namedError("ModelError", message);
+}
+
+/** Anthropic's own SDKs, and most local servers' docs, give the address without its version. */
 function withVersion(baseUrl: string): string {
   const trimmed = baseUrl.replace(/\/+$/, "");
   return new URL(trimmed).pathname === "/" ? `${trimmed}/v1` : trimmed;

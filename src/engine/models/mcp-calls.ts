@@ -1,31 +1,33 @@
 /** An agent's calls to the MCP servers that it declares. */
 import { type McpTarget, callMcpTool, listMcpTools, mcpOutcomeUnknown } from "../../effects/mcp.js";
+import type { McpManifest } from "../../protocol/manifest.js";
 import type { McpResult, McpTool, ModelCall } from "../../protocol/models.js";
-import type { Deployment } from "../agents/deployments.js";
 import { settingsOf } from "../config/layers.js";
 import type { Performance } from "../door/performance.js";
 
 const LIST_LIFE_MS = 60_000;
 
-/** Only the last listing of each server, since one with other headers may be another user's. */
-const listings = new WeakMap<
-  Deployment,
-  Map<string, { headers: string; until: number; tools: McpTool[] }>
->();
+interface Listing {
+  /** A listing made with other headers may be another user's. */
+  headers: string;
+  until: number;
+  tools: McpTool[];
+}
+
+/** The last listing of each server that a deployment declares. */
+const listings = new WeakMap<McpManifest, Listing>();
 
 export async function listTools(server: string, performance: Performance): Promise<McpTool[]> {
-  const { deployment, branch } = performance.instance;
+  const { log, services } = performance.instance.branch;
   const target = targetOf(server, performance);
-  const known = listings.get(deployment) ?? new Map<string, never>();
-  listings.set(deployment, known);
   const headers = JSON.stringify(target.headers);
-  const now = branch.services.clock.now();
-  const last = known.get(server);
+  const now = services.clock.now();
+  const last = listings.get(target.server);
   if (last?.headers === headers && last.until > now) return last.tools;
 
-  await branch.log.flushed();
+  await log.flushed();
   const tools = await listMcpTools(target);
-  listings.get(deployment)!.set(server, { headers, until: now + LIST_LIFE_MS, tools });
+  listings.set(target.server, { headers, until: now + LIST_LIFE_MS, tools });
   return tools;
 }
 
@@ -47,22 +49,28 @@ export async function callTool(
 function targetOf(name: string, { instance, signal }: Performance): McpTarget {
   const { branch, deployment } = instance;
   const { mcp, limits } = deployment.manifest;
-  if (!Object.hasOwn(mcp, name))
+  if (!Object.hasOwn(mcp, name)) {
     throw new TypeError(`There is no MCP server "${name}" in dormer.config.ts.`);
+  }
   const server = mcp[name]!;
   const { config, secrets } = branch.configFor(deployment);
   const settings = settingsOf(deployment.manifest, config, secrets);
-  const fill = (text: string): string =>
-    text.replace(/\{([^{}]+)\}/g, (_, key: string) => {
-      const value = settings[key];
-      if (typeof value === "string") return value;
+  const used: string[] = [];
+  const valueOf = (_placeholder: string, key: string): string => {
+    const value = settings[key];
+    if (typeof value !== "string") {
       throw new TypeError(
         `The MCP server "${name}" needs the setting "${key}", which has no value.`,
       );
-    });
-  const headers = Object.fromEntries(
-    Object.entries(server.headers ?? {}).map(([header, text]) => [header, fill(text)]),
-  );
-  const limited = AbortSignal.any([signal, AbortSignal.timeout(limits.fetchTimeoutMs)]);
-  return { name, server, headers, fetch: branch.services.fetch, signal: limited };
+    }
+    used.push(value);
+    return value;
+  };
+  const headers: Record<string, string> = {};
+  for (const [header, text] of Object.entries(server.headers ?? {})) {
+    headers[header] = text.replace(/\{([^{}]+)\}/g, valueOf);
+  }
+  const { fetch, clock } = branch.services;
+  const timeoutMs = limits.fetchTimeoutMs;
+  return { name, server, headers, secrets: used, fetch, clock, signal, timeoutMs };
 }

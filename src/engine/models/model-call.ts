@@ -1,16 +1,10 @@
-/** One call to a model: reserved, made, tried again where that may help, and recorded. */
+/** Calls the model behind an alias: for a whole reply, a stream, or embeddings. */
 import type {
-  LanguageModelV3 as LanguageModel,
-  LanguageModelV3CallOptions,
+  LanguageModelV3CallOptions as CallOptions,
   LanguageModelV3Usage,
 } from "@ai-sdk/provider";
-import {
-  CutStreamError,
-  retryDelay,
-  toModelError,
-  wasRejected,
-} from "../../effects/models/failures.js";
-import type { Clock } from "../../protocol/clock.js";
+import { CutStreamError, toModelError } from "../../effects/models/failures.js";
+import type { ModelProviders } from "../../effects/models/providers.js";
 import type {
   EmbedResult,
   GenerateResult,
@@ -18,31 +12,21 @@ import type {
   ModelOptions,
   StreamPart,
 } from "../../protocol/models.js";
-import type { Spending, UsageRecord } from "../../protocol/usage.js";
-import type { Branch } from "../branch.js";
 import type { Performance } from "../door/performance.js";
 import { withFiles } from "./attachments.js";
-import type { Counts, Reservation, Wish } from "./metering.js";
+import type { Wish } from "./budgets.js";
+import { type Attempt, MeteredCall, type Request } from "./metered-call.js";
 import { tokensOf, tokensOfText } from "./tokens.js";
-
-const MAX_ATTEMPTS = 4;
 
 export interface StreamConsumer {
   onPart(part: StreamPart): void;
-  /** The stream broke. Returns whether its parts so far can be taken back, so that it may start over. */
+  /** The stream broke. Returns whether its parts can be taken back, so that it may start over. */
   retract(): boolean;
 }
 
-type Attempt<Value> = (
-  maxOutputTokens: number | undefined,
-) => Promise<{ value: Value; counts: Counts }>;
-
 export class ModelCaller {
   readonly #model: string;
-  readonly #branch: Branch;
-  readonly #turnSpending: Spending;
-  /** What the current attempt has produced, in case it ends without the provider's count. */
-  #outputTokens = 0;
+  readonly #providers: ModelProviders;
 
   constructor(
     private readonly performance: Performance,
@@ -56,213 +40,125 @@ export class ModelCaller {
       throw new TypeError(`There is no model "${alias}". dormer.config.ts declares: ${known}.`);
     }
     this.#model = models[alias]!;
-    this.#branch = branch;
-    this.#turnSpending = performance.turn?.spending ?? { tokens: 0, cost: 0 };
+    this.#providers = branch.services.providers;
   }
 
   async generate(given: ModelOptions): Promise<GenerateResult> {
-    const { model, options, wish } = await this.#prepare(given);
-    const { value, metered } = await this.#metered(wish, async (maxOutputTokens) => {
+    const model = await this.#explained(this.#providers.language(this.#model));
+    const options = await this.#prepare(given);
+    const send = async (attempt: Attempt): Promise<GenerateResult["result"]> => {
       const { content, finishReason, usage, providerMetadata, warnings } = await model.doGenerate({
         ...options,
-        maxOutputTokens,
+        maxOutputTokens: attempt.maxOutputTokens,
       });
-      this.#outputTokens = tokensOf(content);
+      attempt.counts.outputTokens = tokensOf(content);
+      noteUsage(attempt, usage);
       const portable = content.map((part) => (part.type === "file" ? withBase64(part) : part));
-      return {
-        value: { content: portable, finishReason, usage, providerMetadata, warnings },
-        counts: this.#countsOf(usage, wish),
-      };
-    });
+      return { content: portable, finishReason, usage, providerMetadata, warnings };
+    };
+    const { value, ...metered } = await this.#make({ wish: wishOf(options), send });
     return { result: value, ...metered };
   }
 
   async stream(given: ModelOptions, consumer: StreamConsumer): Promise<Metered> {
-    const { model, options, wish } = await this.#prepare(given);
-    const attempt: Attempt<undefined> = async (maxOutputTokens) => {
+    const model = await this.#explained(this.#providers.language(this.#model));
+    const options = await this.#prepare(given);
+    const send = async (attempt: Attempt): Promise<void> => {
+      const { maxOutputTokens } = attempt;
       const { stream } = await model.doStream({ ...options, maxOutputTokens });
-      try {
-        for await (const part of stream) {
-          this.signal.throwIfAborted();
-          if (part.type === "error") throw part.error;
-          // A provider's parser makes up a finish, with no reason, when the connection just ends.
-          if (
-            part.type === "finish" &&
-            part.finishReason.raw === undefined &&
-            part.finishReason.unified !== "stop" &&
-            part.finishReason.unified !== "tool-calls"
-          )
-            break;
-          if ("delta" in part) this.#outputTokens += tokensOfText(part.delta);
-          consumer.onPart(part.type === "file" ? withBase64(part) : part);
-          if (part.type === "finish")
-            return { value: undefined, counts: this.#countsOf(part.usage, wish) };
-        }
-      } catch (error) {
+      await this.#pass(stream, consumer, attempt).catch((error: unknown) => {
         throw new CutStreamError(error);
-      }
-      throw new CutStreamError("it ended before the model had finished");
-    };
-    return (await this.#metered(wish, attempt, () => consumer.retract())).metered;
-  }
-
-  async embed(values: string[]): Promise<EmbedResult> {
-    const model = await this.#found(this.#branch.services.providers.embedding(this.#model));
-    const size = (await model.maxEmbeddingsPerCall) ?? Infinity;
-    const embeddings: number[][] = [];
-    let inputTokens = 0;
-    for (let start = 0; start < values.length; start += size) {
-      const batch = values.slice(start, start + size);
-      const wish = { inputTokens: tokensOf(batch), maxOutputTokens: 0 };
-      const { value, metered } = await this.#metered(wish, async () => {
-        const { embeddings, usage } = await model.doEmbed({
-          values: batch,
-          abortSignal: this.signal,
-        });
-        return {
-          value: embeddings,
-          counts: {
-            inputTokens: usage?.tokens || wish.inputTokens,
-            outputTokens: 0,
-            estimated: !usage?.tokens,
-          },
-        };
       });
-      for (const embedding of value) embeddings.push(embedding);
-      inputTokens += metered.usage.inputTokens;
-    }
-    return {
-      embeddings,
-      model: this.#model,
-      usage: { inputTokens, outputTokens: 0, totalTokens: inputTokens },
     };
+    const retract = (): boolean => consumer.retract();
+    const { usage } = await this.#make({ wish: wishOf(options), send, retract });
+    return { model: this.#model, usage };
   }
 
-  async #prepare(
-    given: ModelOptions,
-  ): Promise<{ model: LanguageModel; options: LanguageModelV3CallOptions; wish: Wish }> {
-    const model = await this.#found(this.#branch.services.providers.language(this.#model));
-    const prompt = await withFiles(given.prompt, this.#branch.files);
-    const options = {
-      ...given,
-      prompt,
-      providerOptions: withoutStoring(given),
-      abortSignal: this.signal,
-    };
-    const inputTokens = tokensOf([prompt, given.tools, given.responseFormat]);
-    return { model, options, wish: { inputTokens, maxOutputTokens: given.maxOutputTokens } };
-  }
-
-  #found<Model>(finding: Promise<Model>): Promise<Model> {
-    return finding.catch((error: unknown) => {
-      throw toModelError(error, this.#model);
-    });
-  }
-
-  /** Attempts that the provider rejects cost nothing, so they share one record. */
-  async #metered<Value>(
-    wish: Wish,
-    attempt: Attempt<Value>,
-    retract = () => true,
-  ): Promise<{ value: Value; metered: Metered }> {
-    const { clock } = this.#branch.services;
-    let reservation: Reservation | undefined;
-    for (let count = 1; ; count++) {
-      reservation ??= await this.#reserve(wish);
-      this.#outputTokens = 0;
-      try {
-        const { value, counts } = await attempt(reservation.maxOutputTokens);
-        return { value, metered: this.#settle(reservation, "completed", counts) };
-      } catch (error) {
-        const { aborted } = this.signal;
-        const isFree = !aborted && wasRejected(error);
-        const delay =
-          aborted || count === MAX_ATTEMPTS ? undefined : retryDelay(error, count, clock.now());
-        const goesOn = delay !== undefined && (isFree || retract());
-        if (!isFree) {
-          this.#settle(
-            reservation,
-            aborted ? "stopped" : "failed",
-            this.#countsOf(undefined, wish),
-          );
-          reservation = undefined;
-        }
-        if (goesOn) await pause(clock, delay, this.signal);
-        if (goesOn && !this.signal.aborted) continue;
-        if (reservation)
-          this.#settle(reservation, this.signal.aborted ? "stopped" : "failed", NOTHING);
-        throw toModelError(error, this.#model);
+  /** Embeds as many of the values as the provider takes in one request. */
+  async embed(all: string[]): Promise<EmbedResult> {
+    const model = await this.#explained(this.#providers.embedding(this.#model));
+    const values = all.slice(0, (await model.maxEmbeddingsPerCall) ?? Infinity);
+    const send = async (attempt: Attempt): Promise<number[][]> => {
+      const { embeddings, usage } = await model.doEmbed({ values, abortSignal: this.signal });
+      if (usage?.tokens) {
+        attempt.counts = { inputTokens: usage.tokens, outputTokens: 0, estimated: false };
       }
+      if (embeddings.length === values.length) return embeddings;
+      throw new Error(`it gave ${embeddings.length} embeddings for ${values.length} values`);
+    };
+    const wish = { inputTokens: tokensOf(values), maxOutputTokens: 0 };
+    const { value, ...metered } = await this.#make({ wish, send });
+    return { embeddings: value, ...metered };
+  }
+
+  async #pass(
+    stream: ReadableStream<StreamPart>,
+    consumer: StreamConsumer,
+    attempt: Attempt,
+  ): Promise<void> {
+    for await (const part of stream) {
+      this.signal.throwIfAborted();
+      if (part.type === "error") throw part.error;
+      if (isMadeUpFinish(part)) break;
+      if ("delta" in part) attempt.counts.outputTokens += tokensOfText(part.delta);
+      consumer.onPart(part.type === "file" ? withBase64(part) : part);
+      if (part.type === "finish") return noteUsage(attempt, part.usage);
     }
+    throw new Error("it ended before the model had finished");
   }
 
-  /** Also commits what the turn has done so far, which the prompt is about to show. */
-  async #reserve(wish: Wish): Promise<Reservation> {
-    const { log, services, session, id: branchId } = this.#branch;
-    const { instance, turn } = this.performance;
-    this.signal.throwIfAborted();
-    const origin = {
-      time: services.clock.now(),
-      agentId: instance.agentId,
-      userId: session.userId,
-      sessionId: session.id,
-      branchId,
-      runId: turn?.input.runId ?? null,
-      model: this.#model,
-    };
-    // In this order, the reservation joins the log's commit instead of making one of its own.
-    const [stored, reserved] = await Promise.allSettled([
-      log.flushed(),
-      services.metering.reserve(origin, wish, this.#turnSpending),
-    ]);
-    if (reserved.status === "rejected") throw reserved.reason;
-    if (stored.status === "fulfilled" && !this.signal.aborted) return reserved.value;
-    this.#settle(reserved.value, "stopped", NOTHING);
-    throw stored.status === "rejected" ? stored.reason : this.signal.reason;
+  async #prepare(given: ModelOptions): Promise<CallOptions> {
+    const prompt = await withFiles(given.prompt, this.performance.instance.branch.files);
+    // Each prompt carries its whole history, so OpenAI has no need to keep the conversation.
+    const openai = { store: false, ...given.providerOptions?.openai };
+    const providerOptions = { ...given.providerOptions, openai };
+    return { ...given, prompt, providerOptions, abortSignal: this.signal };
   }
 
-  #settle(reservation: Reservation, status: UsageRecord["status"], counts: Counts): Metered {
-    const { log, services, turn } = this.#branch;
-    const { cost } = services.metering.settle(reservation, status, counts, this.#turnSpending);
-    const { inputTokens, outputTokens } = counts;
-    if (turn?.spending === this.#turnSpending)
-      log.append(["usage", { inputTokens, outputTokens, cost }]);
-    return {
-      model: this.#model,
-      usage: { inputTokens, outputTokens, totalTokens: inputTokens + outputTokens },
-    };
+  #make<Value>(request: Request<Value>): Promise<Metered & { value: Value }> {
+    const call = new MeteredCall(this.performance, this.#model, this.signal);
+    return this.#explained(call.make(request));
   }
 
-  #countsOf(usage: LanguageModelV3Usage | undefined, wish: Wish): Counts {
-    const inputTokens = usage?.inputTokens.total;
-    if (!inputTokens)
-      return { inputTokens: wish.inputTokens, outputTokens: this.#outputTokens, estimated: true };
-    const cachedInputTokens = usage.inputTokens.cacheRead;
-    return {
-      inputTokens,
-      cachedInputTokens,
-      outputTokens: usage.outputTokens.total ?? 0,
-      estimated: false,
-    };
+  async #explained<Value>(work: Promise<Value>): Promise<Value> {
+    try {
+      return await work;
+    } catch (error) {
+      throw toModelError(error, this.#model, this.#providers.keys?.() ?? []);
+    }
   }
 }
 
-const NOTHING: Counts = { inputTokens: 0, outputTokens: 0, estimated: false };
+function wishOf(options: CallOptions): Wish {
+  const { prompt, tools, responseFormat, maxOutputTokens, providerOptions } = options;
+  const thinking = providerOptions?.anthropic?.thinking as { budgetTokens?: number } | undefined;
+  return {
+    inputTokens: tokensOf([prompt, tools, responseFormat]),
+    maxOutputTokens,
+    thinkingTokens: Math.max(0, Number(thinking?.budgetTokens) || 0),
+  };
+}
 
-/** Each prompt carries its whole history, so OpenAI has no need to keep the conversation. */
-function withoutStoring({ providerOptions = {} }: ModelOptions): ModelOptions["providerOptions"] {
-  return { ...providerOptions, openai: { store: false, ...providerOptions.openai } };
+/** Some servers report nothing, or zeros. The guess then stands. */
+function noteUsage(attempt: Attempt, { inputTokens, outputTokens }: LanguageModelV3Usage): void {
+  if (!inputTokens.total) return;
+  attempt.counts = {
+    inputTokens: inputTokens.total,
+    cachedInputTokens: inputTokens.cacheRead,
+    outputTokens: outputTokens.total ?? 0,
+    estimated: false,
+  };
+}
+
+/** A provider's parser makes up a finish, with no reason, when the connection just ends. */
+function isMadeUpFinish(part: StreamPart): boolean {
+  if (part.type !== "finish") return false;
+  const { raw, unified } = part.finishReason;
+  return raw === undefined && (unified === "other" || unified === "error");
 }
 
 function withBase64<Part extends { data: string | Uint8Array }>(part: Part): Part {
-  return typeof part.data === "string"
-    ? part
-    : { ...part, data: Buffer.from(part.data).toString("base64") };
-}
-
-function pause(clock: Clock, ms: number, signal: AbortSignal): Promise<void> {
-  return new Promise((resolve) => {
-    const cancel = clock.after(ms, resolve);
-    signal.addEventListener("abort", () => resolve(cancel()), { once: true });
-  });
+  if (typeof part.data === "string") return part;
+  return { ...part, data: Buffer.from(part.data).toString("base64") };
 }

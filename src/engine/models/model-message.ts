@@ -2,6 +2,7 @@
 import type { AIContent } from "../../protocol/content.js";
 import type { FinishReason, RequestedToolCall, StreamPart } from "../../protocol/models.js";
 import type { Branch } from "../branch.js";
+import type { OpenMessage } from "../log/open-messages.js";
 import type { CutShort } from "../turns/transcript.js";
 import type { StreamConsumer } from "./model-call.js";
 
@@ -67,27 +68,10 @@ export class ModelMessage implements StreamConsumer {
     if (!this.#open && calls.length === 0) return;
     this.#start();
     transcript.startText(this.id);
-    const toolParts = calls.map(({ callId, name, arguments: args }, index): AIContent => {
-      log.append({
-        type: "TOOL_CALL_START",
-        callId,
-        name,
-        messageId: this.id,
-        callType: "Function",
-      });
-      log.append({ type: "TOOL_CALL_ARGS", callId, argsJson: JSON.stringify(args) });
-      const protectedData = JSON.stringify(this.toolCalls[index]!.providerMetadata);
-      const additionalProperties = protectedData ? { protectedData } : undefined;
-      return { $type: "functionCall", callId, name, arguments: args, additionalProperties };
-    });
-    const reasoning = [...this.#reasoning.values()]
-      .filter(({ text, metadata }) => text !== "" || metadata)
-      .map(({ text, metadata }): AIContent => ({
-        $type: "reasoning",
-        text,
-        protectedData: JSON.stringify(metadata),
-      }));
-    transcript.endMessage(this.id, undefined, { before: reasoning, after: toolParts });
+    for (const call of calls) this.#announce(call);
+    const before = [...this.#reasoning.values()].flatMap(reasoningContent);
+    const after = calls.map((call, index) => callContent(call, this.toolCalls[index]!));
+    transcript.endMessage(this.id, undefined, { before, after });
     log.append({ type: "AGENT_TURN_FINISHED", iteration: this.iteration });
     log.flush();
   }
@@ -98,7 +82,7 @@ export class ModelMessage implements StreamConsumer {
     this.branch.log.append({ type: "AGENT_TURN_FINISHED", iteration: this.iteration });
   }
 
-  get #open(): ReturnType<Branch["log"]["ledger"]["openMessages"]["get"]> {
+  get #open(): OpenMessage | undefined {
     return this.branch.log.ledger.openMessages.get(this.id);
   }
 
@@ -107,6 +91,12 @@ export class ModelMessage implements StreamConsumer {
     const { log, transcript, services } = this.branch;
     log.append({ type: "AGENT_TURN_STARTED", iteration: this.iteration });
     transcript.openMessage(this.id, "assistant", services.clock.now());
+  }
+
+  #announce({ callId, name, arguments: args }: RequestedToolCall): void {
+    const { log } = this.branch;
+    log.append({ type: "TOOL_CALL_START", callId, name, messageId: this.id, callType: "Function" });
+    log.append({ type: "TOOL_CALL_ARGS", callId, argsJson: JSON.stringify(args) });
   }
 
   #addReasoning(part: Extract<StreamPart, { type: `reasoning-${string}` }>): void {
@@ -124,4 +114,18 @@ export class ModelMessage implements StreamConsumer {
     log.appendText("REASONING_DELTA", this.id, part.delta);
     log.flush();
   }
+}
+
+function reasoningContent({ text, metadata }: Reasoning): AIContent[] {
+  if (text === "" && !metadata) return [];
+  return [{ $type: "reasoning", text, protectedData: JSON.stringify(metadata) }];
+}
+
+/** Some providers sign a call, and want the signature back with it. */
+function callContent(call: RequestedToolCall, { providerMetadata }: StreamedToolCall): AIContent {
+  const { callId, name, arguments: args } = call;
+  const additionalProperties = providerMetadata && {
+    protectedData: JSON.stringify(providerMetadata),
+  };
+  return { $type: "functionCall", callId, name, arguments: args, additionalProperties };
 }

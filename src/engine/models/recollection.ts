@@ -44,7 +44,19 @@ export class Recollection {
       if (position >= start) break;
       this.#messages.delete(id);
     }
-    return [...this.#messages.values()].filter(({ contents }) => contents.length > 0);
+    const messages = [...this.#messages.values()].map((message) => this.#withOpenText(message));
+    return messages.filter(({ contents }) => contents.length > 0);
+  }
+
+  /**
+   * A message that the agent sends stays open until its turn ends. One in the user's or the system's
+   * voice is meant for the model now, whereas its own "Thinking…" is not.
+   */
+  #withOpenText(message: RecalledMessage): RecalledMessage {
+    const text = this.log.ledger.openMessages.get(message.id)?.text;
+    if (!text || message.role === "assistant") return message;
+    const contents: AIContent[] = [...message.contents, { $type: "text", text }];
+    return { ...message, contents, tokens: tokensOf(contents) };
   }
 
   async #findStart(earliest: number, end: number): Promise<number> {

@@ -2,19 +2,61 @@
 import { StreamInterruptedError } from "../../protocol/errors.js";
 import type { Metered, ModelOptions, StreamBatch, StreamPart } from "../../protocol/models.js";
 import type { Performance } from "../door/performance.js";
-import { ModelCaller } from "./model-call.js";
+import { ModelCaller, type StreamConsumer } from "./model-call.js";
 
 /** These come before the model has said anything, so a call may still be tried again after them. */
 const PRELIMINARY: StreamPart["type"][] = ["stream-start", "response-metadata"];
 
-class OpenStream {
+class OpenStream implements StreamConsumer {
   readonly controller = new AbortController();
-  parts: StreamPart[] = [];
-  wasRead = false;
-  ending: { metered: Metered } | { error: unknown } | undefined;
-  wake: (() => void) | undefined;
+  #parts: StreamPart[] = [];
+  #hasContent = false;
+  #wasRead = false;
+  #ending: { metered: Metered } | { error: unknown } | undefined;
+  #wake: (() => void) | undefined;
 
   constructor(readonly agentId: string) {}
+
+  onPart(part: StreamPart): void {
+    // Its timestamp would not survive JSON.
+    this.#parts.push(part.type === "response-metadata" ? { ...part, timestamp: undefined } : part);
+    // The finish waits for the call's usage, so that both are stored together.
+    if (PRELIMINARY.includes(part.type) || part.type === "finish") return;
+    this.#hasContent = true;
+    this.#wake?.();
+  }
+
+  retract(): boolean {
+    if (this.#wasRead) return false;
+    this.#parts = [];
+    this.#hasContent = false;
+    return true;
+  }
+
+  async follow(call: Promise<Metered>): Promise<void> {
+    try {
+      this.#ending = { metered: await call };
+    } catch (error) {
+      this.#ending = { error };
+    }
+    this.#wake?.();
+  }
+
+  /** Waits for something to give. A failure comes after the parts that preceded it. */
+  async take(): Promise<Omit<StreamBatch, "stream">> {
+    while (!this.#ending && !this.#hasContent) {
+      await new Promise<void>((resolve) => (this.#wake = resolve));
+    }
+    const ending = this.#ending;
+    if (ending && "error" in ending && !this.#hasContent) {
+      if (!this.#wasRead) throw ending.error;
+      throw new StreamInterruptedError((ending.error as Error).message);
+    }
+    this.#wasRead = true;
+    this.#hasContent = false;
+    const metered = ending && "metered" in ending ? ending.metered : undefined;
+    return { parts: this.#parts.splice(0), metered };
+  }
 }
 
 export class ModelStreams {
@@ -27,57 +69,26 @@ export class ModelStreams {
   open(performance: Performance, alias: string, options: ModelOptions): Promise<StreamBatch> {
     const { key, instance, signal } = performance;
     const stream = new OpenStream(instance.agentId);
-    const caller = new ModelCaller(
-      performance,
-      alias,
-      AbortSignal.any([signal, stream.controller.signal]),
-    );
+    const stopped = AbortSignal.any([signal, stream.controller.signal]);
+    const caller = new ModelCaller(performance, alias, stopped);
     this.#open.set(key, stream);
-    const streaming = caller.stream(options, {
-      onPart(part) {
-        // Its timestamp would not survive JSON.
-        stream.parts.push(
-          part.type === "response-metadata" ? { ...part, timestamp: undefined } : part,
-        );
-        if (!PRELIMINARY.includes(part.type) && part.type !== "finish") stream.wake?.();
-      },
-      retract() {
-        if (!stream.wasRead) stream.parts = [];
-        return !stream.wasRead;
-      },
-    });
-    void streaming
-      .then(
-        (metered) => ({ metered }),
-        (error: unknown) => ({ error }),
-      )
-      .then((ending) => {
-        stream.ending = ending;
-        stream.wake?.();
-      });
+    void stream.follow(caller.stream(options, stream));
     return this.read(key);
   }
 
   async read(key: string): Promise<StreamBatch> {
     const stream = this.#open.get(key);
-    if (!stream)
+    if (!stream) {
       throw new StreamInterruptedError("The model's stream was cut off when the server stopped.");
-    while (
-      !stream.ending &&
-      (stream.parts.length === 0 || (!stream.wasRead && !hasContent(stream)))
-    ) {
-      await new Promise<void>((resolve) => (stream.wake = resolve));
     }
-    const { ending, parts, wasRead } = stream;
-    if (ending && "error" in ending && (parts.length === 0 || (!wasRead && !hasContent(stream)))) {
+    try {
+      const batch = await stream.take();
+      if (batch.metered) this.#open.delete(key);
+      return { stream: key, ...batch };
+    } catch (error) {
       this.#open.delete(key);
-      throw wasRead ? new StreamInterruptedError((ending.error as Error).message) : ending.error;
+      throw error;
     }
-    stream.parts = [];
-    stream.wasRead = true;
-    if (!ending || "error" in ending) return { stream: key, parts };
-    this.#open.delete(key);
-    return { stream: key, parts, metered: ending.metered };
   }
 
   close(key: string): void {
@@ -91,8 +102,4 @@ export class ModelStreams {
       if (agentId === undefined || stream.agentId === agentId) this.close(key);
     }
   }
-}
-
-function hasContent({ parts }: OpenStream): boolean {
-  return parts.some(({ type }) => !PRELIMINARY.includes(type));
 }

@@ -1,8 +1,10 @@
 /** Guesses token counts, for budgets and compaction. The guesses run high rather than low. */
 import { isRecord } from "../../protocol/json.js";
 
-const BYTES_PER_TOKEN = 3;
+export const BYTES_PER_TOKEN = 3;
 const TOKENS_PER_FILE = 1600;
+/** The model never reads these. */
+const UNSEEN_KEYS = ["providerOptions", "protectedData"];
 
 export function tokensOfText(text: string): number {
   return Math.ceil(Buffer.byteLength(text) / BYTES_PER_TOKEN);
@@ -10,14 +12,19 @@ export function tokensOfText(text: string): number {
 
 /** For a prompt, a list of tools or any part of one. A file costs the same whatever its size. */
 export function tokensOf(value: unknown): number {
+  if (value === undefined) return 0;
   if (typeof value === "string") return tokensOfText(value);
-  if (typeof value !== "object" || value === null) return value === undefined ? 0 : 1;
-  if (isRecord(value) && "data" in value && ("mediaType" in value || "mimeType" in value))
-    return TOKENS_PER_FILE;
-  if (isRecord(value) && value.$type === "uri") return TOKENS_PER_FILE;
+  if (Array.isArray(value)) return value.reduce<number>((sum, item) => sum + 1 + tokensOf(item), 0);
+  if (!isRecord(value)) return tokensOfText(JSON.stringify(value));
+  if (isFile(value)) return TOKENS_PER_FILE;
   let tokens = 0;
   for (const [key, member] of Object.entries(value)) {
-    if (key !== "providerOptions" && key !== "protectedData") tokens += 1 + tokensOf(member);
+    if (!UNSEEN_KEYS.includes(key)) tokens += tokensOfText(key) + tokensOf(member);
   }
   return tokens;
+}
+
+function isFile(part: Record<string, unknown>): boolean {
+  if (part.$type === "uri") return true;
+  return "data" in part && ["file", "image-data", "binary"].includes(part.type as string);
 }

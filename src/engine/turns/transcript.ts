@@ -98,7 +98,7 @@ export class Transcript {
     messages.forEach(({ role, content }, index) => {
       const messageId = userMessageId(input.runId, index);
       this.log.append({ type: "MESSAGE_STARTED", messageId, role, createdAt });
-      if (content !== "") this.#addText(messageId, content);
+      if (content !== "") this.#add(messageId, { $type: "text", text: content });
       for (const attachment of attachments) this.attach(messageId, attachment);
       this.log.append({ type: "MESSAGE_COMPLETED", messageId });
     });
@@ -116,12 +116,12 @@ export class Transcript {
   }
 
   endReasoning(messageId: string): void {
-    if (this.#open(messageId).isReasoning)
-      this.log.append({ type: "REASONING_MESSAGE_END", messageId });
+    if (!this.#open(messageId).isReasoning) return;
+    this.log.append({ type: "REASONING_MESSAGE_END", messageId });
   }
 
   attach(messageId: string, attachment: Attachment): void {
-    this.log.append({ type: "CONTENT_ADDED", messageId, content: contentOfAttachment(attachment) });
+    this.#add(messageId, contentOfAttachment(attachment));
   }
 
   /** `parts` go around its text. By default they are whatever reasoning was streamed. */
@@ -133,13 +133,11 @@ export class Transcript {
     const { text, reasoning } = this.#open(messageId);
     this.endReasoning(messageId);
     if (text !== undefined) this.log.append({ type: "TEXT_MESSAGE_END", messageId });
-    const before =
-      parts?.before ??
-      reasoning.map((thought): AIContent => ({ $type: "reasoning", text: thought }));
-    for (const content of before) this.log.append({ type: "CONTENT_ADDED", messageId, content });
-    if (text) this.#addText(messageId, text);
-    for (const content of parts?.after ?? [])
-      this.log.append({ type: "CONTENT_ADDED", messageId, content });
+    const streamed = reasoning.map((thought): AIContent => ({ $type: "reasoning", text: thought }));
+    const { before = streamed, after = [] } = parts ?? {};
+    for (const content of before) this.#add(messageId, content);
+    if (text) this.#add(messageId, { $type: "text", text });
+    for (const content of after) this.#add(messageId, content);
     this.log.append({ type: "MESSAGE_COMPLETED", messageId, status });
   }
 
@@ -156,6 +154,11 @@ export class Transcript {
       result,
       additionalProperties: { name, status },
     };
+    // A fork cancels the calls that it inherits open, and their source counts those.
+    if (status !== "cancelled") {
+      const row = { name, time: this.clock.now(), denied: status === "denied" };
+      (this.log.batch.extras.toolCalls ??= []).push(row);
+    }
     this.log.append({ type: "TOOL_CALL_END", callId });
     this.openMessage(messageId, "tool", this.clock.now());
     this.log.append({
@@ -165,7 +168,7 @@ export class Transcript {
       messageId,
       result: { ...shown, resultType: status },
     });
-    this.log.append({ type: "CONTENT_ADDED", messageId, content });
+    this.#add(messageId, content);
     this.log.append({ type: "MESSAGE_COMPLETED", messageId });
   }
 
@@ -185,8 +188,8 @@ export class Transcript {
     return this.log.ledger.openMessages.get(messageId)!;
   }
 
-  #addText(messageId: string, text: string): void {
-    this.log.append({ type: "CONTENT_ADDED", messageId, content: { $type: "text", text } });
+  #add(messageId: string, content: AIContent): void {
+    this.log.append({ type: "CONTENT_ADDED", messageId, content });
   }
 
   #runStarted({ runId: runtimeRunId, agentId }: Input, now: number): void {

@@ -11,7 +11,12 @@ import type {
   ContextItem,
 } from "../../protocol/run-config.js";
 import type { Effects } from "../effects.js";
-import { type OfferedTool, outcomeOfContent, toolName } from "./offered-tool.js";
+import {
+  type OfferedTool,
+  outcomeOfContent,
+  toolName,
+  validatorForOutsider,
+} from "./offered-tool.js";
 
 const NO_ARGUMENTS = { type: "object", properties: {} } as const;
 
@@ -51,75 +56,65 @@ export class ClientTools {
 
   /** It comes from the user's machine, so it is said in the user's voice, not the system's. */
   prompt(): Prompt {
-    const open = [...this.#harnesses.values()].flatMap((harness) => [
-      harness,
-      ...(harness.skills ?? []),
-    ]);
-    const lines = [
-      ...open.flatMap(({ name, systemPrompt }) => (this.#opened.has(name) && systemPrompt) || []),
-      ...[...this.#context.values()].map(
-        ({ description, value }) => `${description}: ${JSON.stringify(value)}`,
-      ),
-      ...(this.#state === undefined ? [] : [`State: ${JSON.stringify(this.#state)}`]),
-    ];
+    const lines: string[] = [];
+    for (const harness of this.#harnesses.values()) {
+      for (const { name, systemPrompt } of [harness, ...(harness.skills ?? [])]) {
+        if (systemPrompt && this.#opened.has(name)) lines.push(systemPrompt);
+      }
+    }
+    for (const { description, value } of this.#context.values()) {
+      lines.push(`${description}: ${JSON.stringify(value)}`);
+    }
+    if (this.#state !== undefined) lines.push(`State: ${JSON.stringify(this.#state)}`);
     const text = `Notes from the app that I am using:\n${lines.join("\n")}`;
     return lines.length === 0 ? [] : [{ role: "user", content: [{ type: "text", text }] }];
   }
 
   async call(name: string, args: unknown, callId: string): Promise<ToolOutcome> {
-    const call = {
+    const { content, augmentation } = await this.effects.call<ClientToolResult>({
       kind: "clientTool",
       name,
       arguments: args as Record<string, unknown>,
       callId,
-    } as const;
-    const { content, augmentation } = await this.effects.call<ClientToolResult>(call);
+    });
     if (augmentation) this.#augment(augmentation);
     return outcomeOfContent(content);
   }
 
-  #offer({
-    name,
-    description,
-    parametersSchema,
-    requiresPermission = false,
-  }: ClientToolDefinition): OfferedTool {
+  #offer(tool: ClientToolDefinition): OfferedTool {
+    const { name, description, parametersSchema, requiresPermission = false } = tool;
     const inputSchema = { ...NO_ARGUMENTS, ...parametersSchema };
     return {
       definition: { type: "function", name: toolName(name), description, inputSchema },
+      validate: validatorForOutsider(inputSchema),
       needsApproval: () => requiresPermission,
       run: (args, { toolCallId }) => this.call(name, args, toolCallId),
     };
   }
 
   #opener(container: ClientToolHarness | ClientSkill): OfferedTool {
-    const { name, description, functionResult } = container;
-    const { references = [], documents = [] } = container as ClientSkill;
+    const { description } = container;
+    const name = toolName(container.name);
     return {
-      definition: {
-        type: "function",
-        name: toolName(name),
-        description,
-        inputSchema: NO_ARGUMENTS,
-      },
+      definition: { type: "function", name, description, inputSchema: NO_ARGUMENTS },
       needsApproval: () => false,
-      run: async () => {
-        this.#opened.add(name);
-        for (const { ToolHarnessName, toolName: referenced } of references) {
-          if (ToolHarnessName) this.#opened.add(ToolHarnessName);
-          this.#hidden.delete(referenced);
-        }
-        const texts = documents.map(
-          (document) => `${document.description}: ${document.content ?? document.url}`,
-        );
-        return {
-          result: [
-            functionResult ?? `${name} is open, and its tools can be called.`,
-            ...texts,
-          ].join("\n\n"),
-        };
-      },
+      run: async () => ({ result: this.#open(container) }),
     };
+  }
+
+  /** Returns what the model is told. */
+  #open(container: ClientToolHarness | ClientSkill): string {
+    const { name, functionResult, references = [], documents = [] } = container as ClientSkill;
+    this.#opened.add(name);
+    for (const reference of references) {
+      if (reference.ToolHarnessName) this.#opened.add(reference.ToolHarnessName);
+      this.#hidden.delete(reference.toolName);
+    }
+    const opening = functionResult ?? `${name} is open, and its tools can be called.`;
+    const texts = documents.map(
+      ({ description, content, url }) => `${description}: ${content ?? url}`,
+    );
+    return [opening, ...texts].join("\n\n");
   }
 
   #augment(change: ClientToolAugmentation): void {
@@ -136,7 +131,7 @@ export class ClientTools {
     change.addContext?.forEach((item) => this.#context.set(item.key ?? item.description, item));
     this.#state = change.updateState ?? this.#state;
     const { patchState } = change;
-    if (isRecord(patchState))
-      this.#state = { ...(isRecord(this.#state) ? this.#state : {}), ...patchState };
+    if (!isRecord(patchState)) return;
+    this.#state = isRecord(this.#state) ? { ...this.#state, ...patchState } : patchState;
   }
 }

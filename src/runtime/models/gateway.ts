@@ -9,6 +9,9 @@ import type {
 } from "../../protocol/models.js";
 import type { Effects } from "../effects.js";
 
+/** No provider takes more in one request. */
+const MAX_EMBEDDINGS_PER_CALL = 2048;
+
 export class Gateway {
   constructor(
     private readonly effects: Effects,
@@ -16,38 +19,66 @@ export class Gateway {
   ) {}
 
   async generate(alias: string, options: ModelOptions): Promise<GenerateResult> {
-    const result = await this.effects.call<GenerateResult>({
-      kind: "model.generate",
-      alias,
-      options,
-    });
+    const call = { kind: "model.generate", alias, options } as const;
+    const result = await this.effects.call<GenerateResult>(call);
     this.note(alias, result);
     return result;
   }
 
-  async embed(alias: string, values: string[]): Promise<number[][]> {
-    const result = await this.effects.call<EmbedResult>({ kind: "model.embed", alias, values });
-    this.note(alias, result);
-    return result.embeddings;
-  }
-
-  /** Resolves once the model has begun to answer. Leaving the iteration early ends the call. */
-  async stream(alias: string, options: ModelOptions): Promise<AsyncGenerator<StreamPart, Metered>> {
-    return this.#parts(alias, await this.effects.call({ kind: "model.stream", alias, options }));
-  }
-
-  async *#parts(alias: string, first: StreamBatch): AsyncGenerator<StreamPart, Metered> {
-    const { stream } = first;
-    let batch = first;
-    try {
-      for (;;) {
-        if (batch.metered) this.note(alias, batch.metered);
-        yield* batch.parts;
-        if (batch.metered) return batch.metered;
-        batch = await this.effects.call({ kind: "model.read", stream });
-      }
-    } finally {
-      if (!batch.metered) this.effects.send({ kind: "model.close", stream });
+  /** Each request to the provider is an effect of its own, so a crash repeats at most one. */
+  async embed(alias: string, all: readonly string[]): Promise<number[][]> {
+    const embeddings: number[][] = [];
+    while (embeddings.length < all.length) {
+      const values = all.slice(embeddings.length, embeddings.length + MAX_EMBEDDINGS_PER_CALL);
+      const result = await this.effects.call<EmbedResult>({ kind: "model.embed", alias, values });
+      this.note(alias, result);
+      embeddings.push(...result.embeddings);
     }
+    return embeddings;
+  }
+
+  /** Resolves once the model has begun to answer. */
+  async stream(alias: string, options: ModelOptions): Promise<ModelStream> {
+    const first = await this.effects.call<StreamBatch>({ kind: "model.stream", alias, options });
+    return new ModelStream(this.effects, first, (metered) => this.note(alias, metered));
+  }
+}
+
+export class ModelStream {
+  #batch: StreamBatch;
+  #isClosed = false;
+
+  constructor(
+    private readonly effects: Effects,
+    first: StreamBatch,
+    private readonly onEnd: (metered: Metered) => void,
+  ) {
+    this.#batch = first;
+  }
+
+  /** Known once the last part has been read. */
+  get metered(): Metered | undefined {
+    return this.#batch.metered;
+  }
+
+  /** Leaving the iteration early ends the call. */
+  async *parts(): AsyncGenerator<StreamPart, void> {
+    try {
+      while (!this.#batch.metered) {
+        yield* this.#batch.parts;
+        this.#batch = await this.effects.call({ kind: "model.read", stream: this.#batch.stream });
+      }
+      this.onEnd(this.#batch.metered);
+      yield* this.#batch.parts;
+    } finally {
+      this.close();
+    }
+  }
+
+  /** Ends the call, even while a read is waiting. */
+  close(): void {
+    if (this.metered || this.#isClosed) return;
+    this.#isClosed = true;
+    this.effects.send({ kind: "model.close", stream: this.#batch.stream });
   }
 }

@@ -13,11 +13,16 @@ import type {
   ModelOutput,
   ToolCall,
 } from "../../sdk/models.js";
+import type { Schema } from "../../sdk/tool.js";
 import type { Gateway } from "./gateway.js";
 import { createLanguageModel } from "./language-model.js";
+import { withOutputSchema } from "./output-schema.js";
 import { samplingOf, systemPrompt, toPrompt } from "./prompt.js";
 import { readSchema } from "./schemas.js";
 import { defineTool } from "./server-tools.js";
+
+/** Small models often wrap their JSON in one. */
+const CODE_FENCE = /^```(?:json)?|```$/g;
 
 type Content = GenerateResult["result"]["content"];
 
@@ -30,34 +35,25 @@ export function createModelHandle(gateway: Gateway, alias: string): ModelHandle 
   async function* stream(input: ModelInput): AsyncGenerator<ModelChunk> {
     const content: Content = [];
     let finishReason: FinishReason = "other";
-    const parts = await gateway.stream(alias, await toOptions(input));
-    try {
-      for (;;) {
-        const { done, value: part } = await parts.next();
-        if (done) {
-          yield { type: "finish", ...(await toOutput(input, content, finishReason, part.usage)) };
-          return;
-        }
-        if (part.type === "finish") finishReason = part.finishReason.unified;
-        if (part.type === "tool-call") {
-          content.push(part);
-          yield { type: "tool-call", ...toToolCall(part) };
-        } else if (part.type === "text-delta" || part.type === "reasoning-delta") {
-          const chunk = {
-            type: part.type === "text-delta" ? "text" : "reasoning",
-            text: part.delta,
-          } as const;
-          content.push(chunk);
-          if (chunk.text !== "") yield chunk;
-        }
+    const opened = await gateway.stream(alias, await toOptions(input));
+    for await (const part of opened.parts()) {
+      if (part.type === "finish") {
+        finishReason = part.finishReason.unified;
+      } else if (part.type === "tool-call") {
+        content.push(part);
+        yield { type: "tool-call", ...toToolCall(part) };
+      } else if (part.type === "text-delta" || part.type === "reasoning-delta") {
+        const type = part.type === "text-delta" ? "text" : "reasoning";
+        content.push({ type, text: part.delta });
+        if (part.delta !== "") yield { type, text: part.delta };
       }
-    } finally {
-      await parts.return(undefined as never);
     }
+    const output = await toOutput(input, content, finishReason, opened.metered!.usage);
+    yield { type: "finish", ...output };
   }
 
   async function embed(values: string | readonly string[]): Promise<unknown> {
-    if (typeof values !== "string") return gateway.embed(alias, [...values]);
+    if (typeof values !== "string") return gateway.embed(alias, values);
     return (await gateway.embed(alias, [values]))[0];
   }
 
@@ -77,15 +73,15 @@ async function toOptions(input: ModelInput): Promise<ModelOptions> {
   const defined = await Promise.all(
     Object.entries(tools).map(([name, tool]) => defineTool(name, tool)),
   );
-  return {
+  const options = {
     ...samplingOf(input),
     prompt: [
       ...systemPrompt(system),
       ...toPrompt(messages ?? [{ role: "user", content: prompt! }]),
     ],
     tools: defined.length > 0 ? defined : undefined,
-    responseFormat: schema && { type: "json", schema: (await readSchema(schema)).jsonSchema },
   };
+  return schema ? withOutputSchema(options, schema) : options;
 }
 
 async function toOutput(
@@ -97,22 +93,24 @@ async function toOutput(
   const joined = (type: "text" | "reasoning"): string =>
     content.map((part) => (part.type === type ? part.text : "")).join("");
   const toolCalls = content.filter((part) => part.type === "tool-call").map(toToolCall);
-  const output = {
-    text: joined("text"),
-    reasoning: joined("reasoning"),
-    toolCalls,
-    finishReason,
-    usage,
-  };
-  if (!schema || toolCalls.length > 0) return { ...output, object: undefined };
+  const text = joined("text");
+  const object =
+    schema && toolCalls.length === 0 ? await toObject(text, schema, finishReason) : undefined;
+  return { text, reasoning: joined("reasoning"), toolCalls, object, finishReason, usage };
+}
 
-  const value = parseJson(output.text.replace(/^\s*```(?:json)?|```\s*$/g, ""));
+async function toObject(text: string, schema: Schema, ending: FinishReason): Promise<unknown> {
+  const mismatch = (problem: string): Error => {
+    const message = `The model's reply, which ended with "${ending}", does not match the schema. ${problem}.`;
+    return Object.assign(namedError("ModelOutputError", message), { text });
+  };
+  const value = parseJson(text.trim().replace(CODE_FENCE, ""));
+  if (value === undefined) throw mismatch("It is not JSON");
   const { validate } = await readSchema(schema);
-  const checked =
-    value === undefined ? { problem: "It is not JSON" } : ((await validate?.(value)) ?? { value });
-  if (checked.problem === undefined) return { ...output, object: checked.value };
-  const message = `The model's reply (which ended with "${finishReason}") does not match the schema. ${checked.problem}.`;
-  throw Object.assign(namedError("ModelOutputError", message), { text: output.text });
+  if (!validate) return value;
+  const checked = await validate(value);
+  if (checked.problem !== undefined) throw mismatch(checked.problem);
+  return checked.value;
 }
 
 function toToolCall(part: Extract<Content[number], { type: "tool-call" }>): ToolCall {

@@ -14,10 +14,19 @@ export interface OfferedTool {
 
 /** A single text or JSON value stands for itself. */
 export function outcomeOfContent(content: ToolResultContent[]): ToolOutcome {
-  const [only] = content;
-  if (content.length !== 1 || only?.type === "binary")
-    return { result: content, status: "content" };
-  return { result: only?.type === "text" ? only.text : only?.value };
+  const only = content.length === 1 ? content[0] : undefined;
+  if (only?.type === "text") return { result: only.text };
+  if (only?.type === "json") return { result: only.value };
+  return { result: content, status: "content" };
+}
+
+/**
+ * The server does not check arguments against an outsider's schema that has patterns or references,
+ * since that can take without end. The tool's owner has to.
+ */
+export function validatorForOutsider(schema: object): OfferedTool["validate"] {
+  const isCostly = /"(pattern|patternProperties|\$ref)":/.test(JSON.stringify(schema));
+  return isCostly ? async (value) => ({ value }) : undefined;
 }
 
 /** Providers take only these characters, and so many, in a tool's name. */

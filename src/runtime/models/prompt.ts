@@ -9,17 +9,30 @@ const DATA_URL = /^data:([^;,]+)[^,]*;base64,/;
 /** How the base64 of each kind of image starts. */
 const IMAGE_SIGNATURES = { iVBOR: "png", R0lGOD: "gif", UklGR: "webp", "/9j/": "jpeg" };
 
+const SETTINGS = [
+  "maxOutputTokens",
+  "temperature",
+  "topP",
+  "frequencyPenalty",
+  "presencePenalty",
+  "stopSequences",
+  "providerOptions",
+] as const;
+
+/** Providers refuse an empty text or message, so those are left out. */
 export function toPrompt(messages: readonly ModelMessage[]): Prompt {
   if (!Array.isArray(messages)) throw new TypeError("messages must be a list.");
-  return messages.map(({ role, content, attachments = [], ...rest }: ModelMessage) => {
-    const { providerOptions } = rest as ModelSettings;
-    if (role === "system") return { role, content, providerOptions };
-    const parts = typeof content === "string" ? [{ type: "text", text: content }] : content;
-    const files = role === "user" ? attachments.map((data) => ({ type: "file", data })) : [];
-    const all = [...parts, ...files] as MessagePart[];
-    const kept = all.filter((part) => part.type !== "text" || part.text !== "");
-    return { role, content: kept.map(toPart), providerOptions };
-  }) as Prompt;
+  return messages.map(toMessage).filter(({ content }) => content.length > 0);
+}
+
+function toMessage(message: ModelMessage & ModelSettings): Prompt[number] {
+  const { role, content, attachments = [], providerOptions } = message;
+  if (role === "system") return { role, content: content as string, providerOptions };
+  const parts = typeof content === "string" ? [{ type: "text", text: content }] : content;
+  const files = role === "user" ? attachments.map((data) => ({ type: "file", data })) : [];
+  const all = [...parts, ...files] as MessagePart[];
+  const kept = all.filter((part) => part.type !== "text" || part.text.trim() !== "");
+  return { role, content: kept.map(toPart), providerOptions } as Prompt[number];
 }
 
 export function systemPrompt(...texts: (string | undefined)[]): Prompt {
@@ -28,24 +41,7 @@ export function systemPrompt(...texts: (string | undefined)[]): Prompt {
 }
 
 export function samplingOf(settings: ModelSettings): Omit<ModelOptions, "prompt"> {
-  const {
-    maxOutputTokens,
-    temperature,
-    topP,
-    frequencyPenalty,
-    presencePenalty,
-    stopSequences,
-    providerOptions,
-  } = settings;
-  return {
-    maxOutputTokens,
-    temperature,
-    topP,
-    frequencyPenalty,
-    presencePenalty,
-    stopSequences,
-    providerOptions,
-  };
+  return Object.fromEntries(SETTINGS.map((name) => [name, settings[name]]));
 }
 
 function toPart(part: MessagePart): unknown {

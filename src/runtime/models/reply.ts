@@ -2,27 +2,24 @@
  * `ctx.reply`: calls the model, runs the tools that it asks for, and calls it again. It is plain code
  * over effects, so it resumes after a crash as any handler does.
  */
-import type { PermissionOutcome } from "../../protocol/effects.js";
-import { describeError } from "../../protocol/errors.js";
 import { isRecord } from "../../protocol/json.js";
 import {
+  type Compaction,
   type Metered,
   type ReplyStepCall,
   type ReplyStepResult,
-  type RequestedToolCall,
   STEER,
-  type ToolOutcome,
   totalUsage,
 } from "../../protocol/models.js";
 import type { Context } from "../../sdk/context.js";
 import type { ReplyOptions, ReplyResult } from "../../sdk/models.js";
-import type { ToolContext } from "../../sdk/tool.js";
 import type { ContextParts } from "../context.js";
 import type { Invocation } from "../invocation.js";
 import { ClientTools } from "./client-tools.js";
 import type { OfferedTool } from "./offered-tool.js";
 import { samplingOf, systemPrompt, toPrompt } from "./prompt.js";
 import { offerMcpTools, offerOwnTool } from "./server-tools.js";
+import { ToolRunner } from "./tool-runner.js";
 
 const DEFAULT_MAX_STEPS = 20;
 const DEFAULT_CONTEXT_TOKENS = 100_000;
@@ -32,10 +29,10 @@ export class Reply {
   readonly #id: string;
   readonly #alias: string;
   readonly #client: ClientTools;
+  readonly #runner: ToolRunner;
   readonly #calls: Metered[] = [];
   readonly #guidance: string[] = [];
   #guidanceCount = 0;
-  #wasOvertaken = false;
 
   constructor(
     private readonly parts: ContextParts,
@@ -44,16 +41,14 @@ export class Reply {
   ) {
     this.#invocation = parts.invocation;
     const { modelId, clientToolInput } = this.#invocation.runConfig;
-    const declared = Object.entries(parts.host.models);
-    const chosen = declared.find(
-      ([alias, name]) => modelId === alias || modelId === name || name.endsWith(`/${modelId}`),
-    );
+    const { models } = parts.host;
     this.#id = this.#invocation.nextMessageId();
-    this.#alias = chosen?.[0] ?? options.model ?? declared[0]?.[0] ?? "llm";
+    this.#alias = aliasOf(modelId, models) ?? options.model ?? Object.keys(models)[0] ?? "llm";
     this.#client = new ClientTools(
       parts.effects,
       options.clientTools === false ? {} : clientToolInput,
     );
+    this.#runner = new ToolRunner(parts.effects, this.#invocation, ctx);
   }
 
   async run(): Promise<ReplyResult> {
@@ -78,9 +73,9 @@ export class Reply {
         [...this.#client.offered(), ...ownTools].map((tool) => [tool.definition.name, tool]),
       );
       const { text, toolCalls, finishReason } = await this.#callModel(step, [...tools.values()]);
-      await Promise.all(toolCalls.map((call) => this.#answer(call, tools.get(call.name))));
+      await Promise.all(toolCalls.map((call) => this.#runner.answer(call, tools.get(call.name))));
 
-      if (this.#wasOvertaken) return { text, finishReason: "cancelled" };
+      if (this.#runner.wasOvertaken) return { text, finishReason: "cancelled" };
       if (toolCalls.length === 0 && this.#guidance.length === 0) return { text, finishReason };
       if (step < allowed || toolCalls.length === 0) continue;
       const answer = await this.ctx.requestContinuation({
@@ -101,14 +96,10 @@ export class Reply {
   }
 
   async #callModel(step: number, tools: OfferedTool[]): Promise<ReplyStepResult> {
-    const { system, messages, compact = true, maxOutputTokens = Infinity } = this.options;
-    const { chat = {}, skipTools, additionalSystemInstructions } = this.#invocation.runConfig;
-    const most = Math.min(maxOutputTokens, chat.maxOutputTokens ?? Infinity);
-    const compaction = {
-      maxTokens: DEFAULT_CONTEXT_TOKENS,
-      model: this.#alias,
-      ...(compact === true ? {} : compact),
-    };
+    const { system, messages } = this.options;
+    const { skipTools, additionalSystemInstructions } = this.#invocation.runConfig;
+    const hasTools = tools.length > 0;
+    const unchecked = tools.filter(({ validate }) => !validate);
     const call: ReplyStepCall = {
       kind: "reply.step",
       alias: this.#alias,
@@ -117,18 +108,12 @@ export class Reply {
       preamble: [...systemPrompt(system, additionalSystemInstructions), ...this.#client.prompt()],
       messages: messages && toPrompt(messages),
       options: {
-        ...samplingOf({
-          ...this.options,
-          ...chat,
-          maxOutputTokens: most === Infinity ? undefined : most,
-        }),
-        tools: tools.length > 0 ? tools.map(({ definition }) => definition) : undefined,
-        toolChoice: skipTools && tools.length > 0 ? { type: "none" } : undefined,
+        ...this.#sampling(),
+        tools: hasTools ? tools.map(({ definition }) => definition) : undefined,
+        toolChoice: hasTools && skipTools ? { type: "none" } : undefined,
       },
-      checkArguments: tools
-        .filter(({ validate }) => !validate)
-        .map(({ definition }) => definition.name),
-      compaction: compact === false ? undefined : compaction,
+      checkArguments: unchecked.map(({ definition }) => definition.name),
+      compaction: this.#compaction(),
     };
     const result = await this.parts.effects.call<ReplyStepResult>(call);
     for (const metered of result.calls) this.parts.gateway.note(this.#alias, metered);
@@ -136,55 +121,21 @@ export class Reply {
     return result;
   }
 
-  async #answer(call: RequestedToolCall, tool: OfferedTool | undefined): Promise<void> {
-    const send = (outcome: ToolOutcome): void =>
-      this.parts.effects.send({ kind: "tool.result", callId: call.callId, ...outcome });
-    try {
-      send(await this.#runTool(call, tool));
-    } catch (error) {
-      // After a Stop, the end of the turn closes the call as cancelled.
-      if (this.#invocation.stopped) throw error;
-      send({ result: describeError(error).message, status: "error" });
-    }
+  /** The client's settings win, except that it cannot make a reply longer than the agent allows. */
+  #sampling(): ReplyStepCall["options"] {
+    const { chat } = this.#invocation.runConfig;
+    const caps = [this.options.maxOutputTokens ?? Infinity, chat?.maxOutputTokens ?? Infinity];
+    const cap = Math.min(...caps);
+    const maxOutputTokens = cap === Infinity ? undefined : cap;
+    return samplingOf({ ...this.options, ...chat, maxOutputTokens });
   }
 
-  async #runTool(call: RequestedToolCall, tool: OfferedTool | undefined): Promise<ToolOutcome> {
-    const { callId, name } = call;
-    if (!tool) return { result: `There is no tool named ${name}.`, status: "error" };
-    const checked =
-      call.problem === undefined
-        ? await tool.validate?.(call.arguments)
-        : { problem: call.problem };
-    if (checked?.problem !== undefined) {
-      return { result: `The arguments are not valid. ${checked.problem}`, status: "error" };
-    }
-    const args = checked ? checked.value : call.arguments;
-    const extras = {
-      toolCallId: { value: callId },
-      abortSignal: { get: () => this.#invocation.signal },
-    };
-    const ctx = Object.create(this.ctx, extras) as ToolContext;
-
-    const override = this.#invocation.runConfig.permissionOverrides?.[name];
-    if (typeof override === "boolean" ? override : await tool.needsApproval(args, ctx)) {
-      const { description } = tool.definition;
-      const question = {
-        kind: "permission",
-        name,
-        arguments: call.arguments,
-        description,
-        callId,
-      } as const;
-      const { approved, reason, overtaken } =
-        await this.parts.effects.call<PermissionOutcome>(question);
-      this.#wasOvertaken ||= overtaken === true;
-      if (!approved)
-        return {
-          result: `The user did not allow this call. ${reason ?? ""}`.trim(),
-          status: "denied",
-        };
-    }
-    return tool.run(args, ctx);
+  #compaction(): Compaction | undefined {
+    const { compact = true } = this.options;
+    if (compact === false) return undefined;
+    const { maxTokens = DEFAULT_CONTEXT_TOKENS, model = this.#alias } =
+      compact === true ? {} : compact;
+    return { maxTokens, model };
   }
 
   /** Guidance enters the transcript as the user's, where the next model call finds it. */
@@ -193,4 +144,13 @@ export class Reply {
       this.parts.messages.addWhole(`${this.#id}-s${++this.#guidanceCount}`, "user", text);
     }
   }
+}
+
+/** A client names a model by its alias, as `provider/model`, or as the provider does. */
+function aliasOf(modelId: string | undefined, models: Record<string, string>): string | undefined {
+  if (!modelId) return undefined;
+  const found = Object.entries(models).find(
+    ([alias, name]) => modelId === alias || modelId === name || name.endsWith(`/${modelId}`),
+  );
+  return found?.[0];
 }

@@ -38,7 +38,6 @@ export async function readSchema(schema: Schema): Promise<ReadSchema> {
 }
 
 async function describe(given: Schema): Promise<ReadSchema> {
-  if (!given) throw new TypeError("A tool needs an inputSchema.");
   if ("~standard" in given) {
     const standard = (given as StandardSchema)["~standard"];
     const validate = async (value: unknown): Promise<Validation> => {

@@ -4,7 +4,12 @@ import type { FunctionTool, McpResult, McpTool, ToolOutcome } from "../../protoc
 import type { Tool, ToolSet } from "../../sdk/tool.js";
 import type { Effects } from "../effects.js";
 import type { ClientTools } from "./client-tools.js";
-import { type OfferedTool, outcomeOfContent, toolName } from "./offered-tool.js";
+import {
+  type OfferedTool,
+  outcomeOfContent,
+  toolName,
+  validatorForOutsider,
+} from "./offered-tool.js";
 import { readSchema } from "./schemas.js";
 
 /** What the AI SDK's tools may have besides. */
@@ -17,13 +22,15 @@ interface AiSdkExtras {
 
 export async function defineTool(name: string, given: ToolSet[string]): Promise<FunctionTool> {
   const { type, description, inputSchema, strict, providerOptions } = given as Tool & AiSdkExtras;
-  if (type === "provider" || name !== toolName(name)) {
-    const problem =
-      type === "provider"
-        ? "runs at the provider: use it through languageModel"
-        : 'needs a name of up to 64 letters, digits, "_" and "-"';
-    throw new TypeError(`The tool "${name}" ${problem}.`);
+  if (type === "provider") {
+    throw new TypeError(`The tool "${name}" runs at the provider: use it through languageModel.`);
   }
+  if (name !== toolName(name)) {
+    throw new TypeError(
+      `The tool "${name}" needs a name of up to 64 letters, digits, "_" and "-".`,
+    );
+  }
+  if (!inputSchema) throw new TypeError(`The tool "${name}" needs an inputSchema.`);
   const { jsonSchema } = await readSchema(inputSchema);
   return { type: "function", name, description, inputSchema: jsonSchema, strict, providerOptions };
 }
@@ -53,15 +60,15 @@ export async function offerMcpTools(effects: Effects, server: string): Promise<O
   const tools = await effects.call<McpTool[]>({ kind: "mcp.list", server });
   return tools.map(({ name, description, inputSchema, needsApproval }) => ({
     definition: { type: "function", name: toolName(`${server}_${name}`), description, inputSchema },
+    validate: validatorForOutsider(inputSchema),
     needsApproval: () => needsApproval,
     async run(args) {
-      const call = {
+      const { content, isError } = await effects.call<McpResult>({
         kind: "mcp.call",
         server,
         name,
         arguments: args as Record<string, unknown>,
-      } as const;
-      const { content, isError } = await effects.call<McpResult>(call);
+      });
       const outcome = outcomeOfContent(content);
       return isError ? { ...outcome, status: "error" } : outcome;
     },
@@ -78,8 +85,8 @@ async function lastValueOf(result: unknown): Promise<unknown> {
 
 function fromModelOutput(output: unknown): ToolOutcome {
   const { type, value } = output as { type: string; value: unknown };
-  if (type !== "content")
-    return { result: value, status: type.startsWith("error") ? "error" : undefined };
+  if (type.startsWith("error")) return { result: value, status: "error" };
+  if (type !== "content") return { result: value };
   const parts = value as { text?: string; data?: string; url?: string; mediaType?: string }[];
   const result = parts.map(({ text, data, url, mediaType: mimeType = "image/*" }) =>
     text === undefined ? { type: "binary", mimeType, data, url } : { type: "text", text },

@@ -16,6 +16,19 @@ const COLUMNS: Record<UsageDimension, string> = {
   day: "date(time / 1000, 'unixepoch')",
 };
 
+/** The columns that change when a call ends, in the order of `changingValues`. */
+const CHANGING = [
+  "input_tokens",
+  "output_tokens",
+  "cost",
+  "estimated",
+  "charged_tokens",
+  "charged_cost",
+  "record",
+];
+
+const FILTERS = ["agentId", "userId", "sessionId", "model"] as const;
+
 export function spentSince(database: Database, userId: string, since: number): Spending {
   const sql = `SELECT total(charged_tokens) AS tokens, total(charged_cost) AS cost
                FROM usage WHERE user_id = ? AND time >= ?`;
@@ -77,16 +90,6 @@ export function sumUsage(
   });
 }
 
-const CHANGING = [
-  "input_tokens",
-  "output_tokens",
-  "cost",
-  "estimated",
-  "charged_tokens",
-  "charged_cost",
-  "record",
-];
-
 function changingValues(record: UsageRecord): (string | number | null)[] {
   const { inputTokens, outputTokens, cost, estimated, charged } = record;
   return [
@@ -101,12 +104,8 @@ function changingValues(record: UsageRecord): (string | number | null)[] {
 }
 
 function conditionsOf(filter: UsageFilter): [where: string, values: (string | number)[]] {
-  const given = (["agentId", "userId", "sessionId", "model"] as const).filter(
-    (name) => filter[name] !== undefined,
-  );
-  const where = [...given.map((name) => `${COLUMNS[name]} = ?`), "time >= ?", "time < ?"].join(
-    " AND ",
-  );
   const { from = 0, to = Number.MAX_SAFE_INTEGER } = filter;
-  return [where, [...given.map((name) => quote(filter[name]!)), from, to]];
+  const given = FILTERS.filter((name) => filter[name] !== undefined);
+  const conditions = ["time >= ?", "time < ?", ...given.map((name) => `${COLUMNS[name]} = ?`)];
+  return [conditions.join(" AND "), [from, to, ...given.map((name) => quote(filter[name]!))]];
 }
