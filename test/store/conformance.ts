@@ -3,6 +3,8 @@ import { afterEach, beforeEach, describe, expect, it } from "vitest";
 import { READ_BYTES, type Store } from "../../src/store/store.js";
 import { describeBranches } from "./conformance-branches.js";
 import { describeBytes } from "./conformance-bytes.js";
+import { describeUsers } from "./conformance-users.js";
+import { describeUsage } from "./conformance-usage.js";
 import {
   AWKWARD_NAMES,
   IDLE,
@@ -384,6 +386,8 @@ export function describeStore(name: string, open: () => Promise<Store>) {
 
     describeBranches(() => store);
     describeBytes(() => store);
+    describeUsers(() => store);
+    describeUsage(() => store);
 
     it("lists open reviews oldest first, and still finds closed ones", async () => {
       const writer = await newWriter(store, "a");
