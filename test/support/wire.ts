@@ -39,8 +39,11 @@ export async function request(url, method = "GET", sent?, headers?) {
 }
 
 /** One agent on one branch. `server.url` is read at each call, so it may change at a restart. */
-export function conversation(server, { agentId = "agent", sessionId = "s" } = {}) {
-  const branchPath = `/sessions/${encodeURIComponent(sessionId)}/branches/main`;
+export function conversation(
+  server,
+  { agentId = "agent", sessionId = "s", branchId = "main" } = {},
+) {
+  const branchPath = `/sessions/${encodeURIComponent(sessionId)}/branches/${branchId}`;
   const url = (route) => `${server.url}/agents/${agentId}${branchPath}/${route}`;
   const get = async (route) => (await request(url(route))).body;
   const post = (route, body) => request(url(route), "POST", body);
