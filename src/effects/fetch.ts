@@ -111,8 +111,18 @@ export async function openResponse(
     await Promise.race([body.filled(), sleep(BODY_WAIT_MS, undefined, { ref: false })]);
   }
   const { status, statusText } = response;
-  const head = { status, statusText, headers: [...response.headers], url: url.href };
-  return { body, result: { ...head, redirected: url.href !== call.url, ...body.take() } };
+  const head = { status, statusText, headers: [...response.headers] };
+  return { body, result: { ...head, redirect: redirectOf(call, url), ...body.take() } };
+}
+
+/** A request's query may hold a secret. */
+function redirectOf(
+  call: FetchCall,
+  { href, origin, pathname, search }: URL,
+): FetchResult["redirect"] {
+  if (href === call.url) return undefined;
+  const keepsQuery = search === new URL(call.url).search;
+  return { url: keepsQuery ? origin + pathname : href, keepsQuery };
 }
 
 export function interrupted(call: FetchCall, cause: string): StreamInterruptedError {

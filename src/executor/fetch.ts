@@ -45,9 +45,11 @@ export function createFetch(instance: Instance): typeof fetch {
       untilAborted(instance.call({ kind: "fetch.read", response: head.key }));
     const hasBody = request.method !== "HEAD" && !STATUSES_WITHOUT_BODY.includes(result.status);
     const stream = hasBody ? bodyStream(result, readNext, () => instance.cancel(head.key)) : null;
+    const { redirect } = result;
+    const query = redirect?.keepsQuery ? new URL(request.url).search : "";
     return Object.defineProperties(new Response(stream, result), {
-      url: { value: result.url },
-      redirected: { value: result.redirected },
+      url: { value: redirect ? redirect.url + query : request.url },
+      redirected: { value: redirect !== undefined },
     });
   };
 }

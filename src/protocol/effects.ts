@@ -48,8 +48,8 @@ export interface FetchResult extends BodyPart {
   status: number;
   statusText: string;
   headers: [string, string][];
-  url: string;
-  redirected: boolean;
+  /** Where redirects led. This is journalled, so it leaves out the request's own query. */
+  redirect?: { url: string; keepsQuery: boolean };
 }
 
 export interface HistoryCall {
