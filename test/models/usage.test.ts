@@ -1,6 +1,8 @@
 import { describe, expect, it } from "vitest";
 import { periodStart } from "../../src/engine/models/budgets.js";
-import { onMessage } from "../support/server.js";
+import { serveSecured } from "../access/support.js";
+import { modelServer } from "../support/model-server.js";
+import { agentFolder, onMessage } from "../support/server.js";
 import { ofType, request, until } from "../support/wire.js";
 import { MODELS, calling, evaluating, replying, start, toolThat } from "./fixtures.js";
 
@@ -70,6 +72,25 @@ describe("usage", () => {
       done: true,
       _modelCalls: ["anthropic", "chat"].map((alias) => ({ alias, model: MODELS[alias], usage })),
     });
+  });
+
+  it("and budgets are each user's own", async () => {
+    const model = await modelServer();
+    const agents = [agentFolder(replying(), { models: MODELS })];
+    const { operator, user } = await serveSecured({ agents, env: () => model.env });
+    const [first, second] = [await user("first"), await user("second")];
+    await operator.call("PUT", "/budgets", { perUser: { tokens: 1000 } });
+    model.script({ text: "At length.", usage: { output: 990 } });
+    await first.turn("go", "a");
+    expect((await first.turn("go", "b")).at(-1).errorType).toBe("BudgetExceededError");
+    expect((await second.turn("go", "c")).at(-1).errorType).toBeUndefined();
+
+    const seenBy = async (caller, route) =>
+      (await caller.call("GET", route)).body.map(({ userId }) => userId);
+    expect(await seenBy(operator, "/usage?groupBy=userId")).toEqual(["first", "second"]);
+    expect(await seenBy(second, "/usage?groupBy=userId")).toEqual(["second"]);
+    expect(await seenBy(second, "/usage/calls?userId=first")).toEqual(["second"]);
+    expect((await first.call("PUT", "/budgets", {})).status).toBe(403);
   });
 
   it("refuses settings and queries that make no sense", async () => {
