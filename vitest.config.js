@@ -15,7 +15,7 @@ export default defineConfig({
           exclude: ["test/programs/**"],
         },
       },
-      // These need a real program: Chromium or bubblewrap.
+      // These need a real program: Chromium, bubblewrap, nginx, Litestream or MinIO.
       { test: { ...shared, name: "programs", include: ["test/programs/**/*.test.ts"] } },
     ],
   },

@@ -20,6 +20,9 @@ export interface ServeOptions extends PlaceOptions {
   rateLimit?: number;
   maxStreamsPerUser?: number;
   maxStreams?: number;
+  maxConnections?: number;
+  maxIncomingBytesPerUser?: number;
+  maxIncomingBytes?: number;
 }
 
 export function placeOptions(): Option[] {
@@ -48,11 +51,14 @@ export function accessOptions(): Option[] {
     limit("--rate-limit <number>", "requests a second, for each user"),
     limit("--max-streams-per-user <number>", "live streams, for each user"),
     limit("--max-streams <number>", "live streams, in all"),
+    limit("--max-connections <number>", "open sockets, in all"),
+    limit("--max-incoming-bytes-per-user <number>", "bytes being received at once, for each user"),
+    limit("--max-incoming-bytes <number>", "bytes being received at once, in all"),
   ].map(withVariable);
 }
 
 /** The command's options. Those that it was not given come from `variables`, if they are there. */
-export function readOptions(command: Command, variables: Variables): ServeOptions {
+export function readOptions<Options>(command: Command, variables: Variables): Options {
   const values = command.opts();
   for (const option of command.options) {
     const name = option.attributeName();
@@ -66,7 +72,7 @@ export function readOptions(command: Command, variables: Variables): ServeOption
       });
     }
   }
-  return values as ServeOptions;
+  return values as Options;
 }
 
 function withVariable(option: Option): Option {

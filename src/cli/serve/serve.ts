@@ -1,9 +1,11 @@
 /** `dormer serve`: runs a server with auth until it is told to stop, logging a JSON object a line. */
 import { pino } from "pino";
-import { confinementProblem } from "../../server/machine.js";
+import { checkBubblewrap } from "../../server/machine.js";
 import { type LogLine, type ServerOptions, startServer } from "../../server/index.js";
 import { exitCodeFor, onSignals } from "../signals.js";
 import type { ServeOptions, Variables } from "./options.js";
+
+type Limits = NonNullable<ServerOptions["limits"]>;
 
 const logger = pino(
   {
@@ -32,8 +34,8 @@ export async function runServe(
   });
 
   const stopping = signalToStop();
-  const problem = confinementProblem();
-  if (problem) logger.warn(problem);
+  const { detail, remedy } = checkBubblewrap();
+  if (remedy) logger.warn(`${detail} ${remedy}`);
   logger.info({ url: server.url }, `Dormer is ready at ${server.url}`);
 
   logger.info({ signal: await stopping }, "Stopping. Open turns resume at the next start.");
@@ -69,11 +71,14 @@ function oidcOf(options: ServeOptions): NonNullable<ServerOptions["auth"]>["oidc
   return undefined;
 }
 
-function limitsOf(options: ServeOptions): ServerOptions["limits"] {
-  const limits: ServerOptions["limits"] = {
+function limitsOf(options: ServeOptions): Limits {
+  const limits: Record<keyof Limits, number | undefined> = {
     requestsPerSecond: options.rateLimit,
     streamsPerUser: options.maxStreamsPerUser,
     streams: options.maxStreams,
+    connections: options.maxConnections,
+    incomingBytesPerUser: options.maxIncomingBytesPerUser,
+    incomingBytes: options.maxIncomingBytes,
   };
   return Object.fromEntries(Object.entries(limits).filter(([, value]) => value !== undefined));
 }
