@@ -1,4 +1,4 @@
-/** Reads what clients send, within the limits on size and nesting. */
+/** Reads what clients send, within the limits on size and nesting, and counts large answers. */
 import type { IncomingMessage, ServerResponse } from "node:http";
 import type { z } from "zod";
 import type { Principal } from "../engine/principal.js";
@@ -10,6 +10,8 @@ export const MAX_BODY_BYTES = 8 * 2 ** 20;
 const MAX_DEPTH = 64;
 /** Parsed, a tiny value takes twenty times its bytes. */
 const MAX_VALUES = 500_000;
+const SMALL_ANSWER_BYTES = 256 * 1024;
+const STALLED_READER_MS = 30_000;
 const SHOWN_ISSUES = 3;
 
 const decoder = new TextDecoder();
@@ -19,9 +21,16 @@ const holds = new WeakMap<IncomingMessage, Hold>();
 export function meterBody(response: ServerResponse, quotas: Quotas, principal: Principal): void {
   const { "content-length": length = 0, "transfer-encoding": encoding } = response.req.headers;
   if (!encoding && Number(length) <= SMALL_BODY_BYTES) return;
-  const hold = quotas.holdBytes(principal);
+  const hold = quotas.holdIncomingBytes(principal);
   holds.set(response.req, hold);
   whenClosed(response, () => hold(0));
+}
+
+/** Counts an answer that is held in memory until it is read. Throws if there is no room for it. */
+export function meterAnswer(response: ServerResponse, quotas: Quotas, principal: Principal): void {
+  if (response.writableLength <= SMALL_ANSWER_BYTES) return;
+  whenClosed(response, quotas.takeOutgoingBytes(principal, response.writableLength));
+  response.setTimeout(STALLED_READER_MS);
 }
 
 /** An empty body counts as `{}`. */

@@ -8,7 +8,7 @@ import { type Context, Hono } from "hono";
 import { ANONYMOUS } from "../engine/principal.js";
 import { limitConnections } from "./access/connections.js";
 import { requireAccess } from "./access/policy.js";
-import { meterBody, readJson, validate } from "./body.js";
+import { meterAnswer, meterBody, readJson, validate } from "./body.js";
 import { IncomingRequest } from "./incoming-request.js";
 import { LiveStreams } from "./live-streams.js";
 import { HttpError, toProblem } from "./problem.js";
@@ -125,6 +125,8 @@ export class HttpServer {
         outgoing,
       });
       if (!outgoing.headersSent) send(outgoing, route.status ?? 200, result);
+      // A live stream has its own rule for slow readers.
+      if (outgoing.writableEnded) meterAnswer(outgoing, quotas, principal);
     } catch (error) {
       this.#refuse(outgoing, error);
     }

@@ -76,7 +76,7 @@ class Connection implements Transport {
     query: StreamQuery,
   ) {
     const { engine, streams, quotas } = services;
-    this.#hold = quotas.holdBytes(address.principal);
+    this.#hold = quotas.holdIncomingBytes(address.principal);
     const stream = (this.#stream = new LiveStream(streams, this, address, query));
     const subscribed = engine.conversations.subscribe(address, stream, query);
     subscribed.catch(() => this.end());

@@ -5,6 +5,7 @@
  * A method that writes resolves only once its change is synced to disk, and no read shows a change
  * before that. Writes made in one pass of the event loop share one transaction and one sync.
  */
+import type { ScoreRecord } from "../protocol/evals.js";
 import type { AgentBundle } from "../protocol/manifest.js";
 import type { Metadata, ReviewRequest } from "../protocol/resources.js";
 import type {
@@ -289,6 +290,8 @@ export interface Store extends EvalsStore {
     after: UsageRecord | undefined,
     limit: number,
   ): Promise<UsageRecord[]>;
+  /** In the order they were added, so that a new score moves no page. */
+  readBranchScores(key: string, offset: number, limit: number): Promise<ScoreRecord[]>;
   /** Removes what outlives a user's sessions: usage and cubbies. It may take several transactions. */
   deleteUserRecords(userId: string): Promise<void>;
 

@@ -17,6 +17,7 @@ import { listTables, readRows } from "./cubby-rows.js";
 import { type StoredCubby, branchCubby, userCubby } from "./stored-cubbies.js";
 
 const USAGE_PER_PAGE = 500;
+const SCORES_PER_PAGE = 100;
 /** A multiple of three, so that the pieces join into one base64 text. */
 const FILE_PIECE_BYTES = 3 * 2 ** 16;
 
@@ -90,6 +91,7 @@ export class UserExport {
     for (const name of ledger.cubbies.keys()) {
       yield* this.#cubby(place, branchCubby(this.services, this.branches, row, name));
     }
+    yield* this.#scores(place, row.key);
   }
 
   async *#file(place: object, { owner, createdAt, ...file }: StoredFile): Pieces {
@@ -120,6 +122,14 @@ export class UserExport {
       }
     } catch (error) {
       yield this.#omission(cubby, error);
+    }
+  }
+
+  async *#scores(place: object, key: string): Pieces {
+    for (let offset = 0; ; offset += SCORES_PER_PAGE) {
+      const scores = await this.services.store.readBranchScores(key, offset, SCORES_PER_PAGE);
+      if (scores.length === 0) return;
+      yield scores.map((score) => line({ type: "score", ...place, score })).join("");
     }
   }
 

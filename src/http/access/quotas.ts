@@ -19,6 +19,9 @@ export interface ServerLimits {
   /** Of bodies and frames that are being received or handled. */
   incomingBytesPerUser: number;
   incomingBytes: number;
+  /** Of large answers that their clients have yet to read. Signed links count as one user. */
+  outgoingBytesPerUser: number;
+  outgoingBytes: number;
 }
 
 const CONNECTIONS = affordableConnections(60_000);
@@ -31,6 +34,8 @@ export const DEFAULT_SERVER_LIMITS: ServerLimits = {
   connections: CONNECTIONS,
   incomingBytesPerUser: 64 * 2 ** 20,
   incomingBytes: 128 * 2 ** 20,
+  outgoingBytesPerUser: 256 * 2 ** 20,
+  outgoingBytes: 512 * 2 ** 20,
 };
 
 /** Sets how much its holder has. It throws, and changes nothing, if there is no room for more. */
@@ -41,7 +46,8 @@ export class Quotas {
   #busyUntil = new Map<string, number>();
   #sweepAt = 0;
   readonly #streams: Pool;
-  readonly #bytes: Pool;
+  readonly #incoming: Pool;
+  readonly #outgoing: Pool;
 
   constructor(readonly limits: ServerLimits) {
     const { streams, streamsPerUser, incomingBytes, incomingBytesPerUser } = limits;
@@ -52,12 +58,19 @@ export class Quotas {
       code: "TooManyStreams",
       whenUsedUp: `A user may have ${streamsPerUser} live streams. Close some.`,
     });
-    this.#bytes = new Pool({
+    this.#incoming = new Pool({
       total: incomingBytes,
       perUser: incomingBytesPerUser,
       whenFull: "The server is receiving too much at once. Send this again shortly.",
       code: "TooMuchAtOnce",
       whenUsedUp: `A user may be sending ${incomingBytesPerUser} bytes at once. Send this again after the rest.`,
+    });
+    this.#outgoing = new Pool({
+      total: limits.outgoingBytes,
+      perUser: limits.outgoingBytesPerUser,
+      whenFull: "The server is sending too much at once. Ask again shortly.",
+      code: "TooMuchAtOnce",
+      whenUsedUp: `A user may have ${limits.outgoingBytesPerUser} bytes of answers unread. Read them first.`,
     });
   }
 
@@ -79,13 +92,15 @@ export class Quotas {
 
   /** Counts a stream until the returned function is called. */
   takeStream(principal: Principal): () => void {
-    const hold = this.#streams.holdFor(principal);
-    hold(1);
-    return () => hold(0);
+    return this.#streams.take(principal, 1);
   }
 
-  holdBytes(principal: Principal): Hold {
-    const hold = this.#bytes.holdFor(principal);
+  takeOutgoingBytes(principal: Principal, bytes: number): () => void {
+    return this.#outgoing.take(principal, bytes);
+  }
+
+  holdIncomingBytes(principal: Principal): Hold {
+    const hold = this.#incoming.holdFor(principal);
     return (bytes) => hold(Math.max(0, bytes - SMALL_BODY_BYTES));
   }
 }
@@ -104,6 +119,13 @@ class Pool {
   readonly #usedBy = new Map<string, number>();
 
   constructor(private readonly rules: PoolRules) {}
+
+  /** Returns a function that gives it back. */
+  take(principal: Principal, amount: number): () => void {
+    const hold = this.holdFor(principal);
+    hold(amount);
+    return () => hold(0);
+  }
 
   holdFor(principal: Principal): Hold {
     let held = 0;

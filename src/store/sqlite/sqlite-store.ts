@@ -56,7 +56,13 @@ import {
 import { latestSnapshot } from "./snapshots.js";
 import { Tail, type FoldLimits, type Tables } from "./tail.js";
 import { addUsage, listUsage, spentSince, sumUsage, updateUsage } from "./usage.js";
-import { deleteSomeOfUser, listUserCubbies, listUserSessionIds, readUserUsage } from "./users.js";
+import {
+  deleteSomeOfUser,
+  listUserCubbies,
+  listUserSessionIds,
+  readBranchScores,
+  readUserUsage,
+} from "./users.js";
 
 export class SqliteStore implements Store {
   readonly #tables: Tables;
@@ -347,6 +353,11 @@ export class SqliteStore implements Store {
     limit: number,
   ): Promise<UsageRecord[]> {
     return readUserUsage(this.#open().database, userId, after, limit);
+  }
+
+  async readBranchScores(key: string, offset: number, limit: number): Promise<ScoreRecord[]> {
+    const branch = this.#open().branches.byKey(key);
+    return branch ? readBranchScores(this.#tables.database, branch.ref, offset, limit) : [];
   }
 
   async deleteUserRecords(userId: string): Promise<void> {

@@ -1,4 +1,5 @@
 /** What belongs to one user, for export and erasure. */
+import type { ScoreRecord } from "../../protocol/evals.js";
 import type { UsageRecord } from "../../protocol/usage.js";
 import { type Database, quote, unquote } from "./driver.js";
 import { termsOf } from "./session-terms.js";
@@ -31,6 +32,17 @@ export function readUserUsage(
     limit,
   );
   return rows.map(({ record }) => JSON.parse(record) as UsageRecord);
+}
+
+export function readBranchScores(
+  database: Database,
+  branchRef: number,
+  offset: number,
+  limit: number,
+): ScoreRecord[] {
+  const sql = "SELECT record FROM scores WHERE branch = ? ORDER BY ref LIMIT ? OFFSET ?";
+  const rows = database.all<{ record: string }>(sql, branchRef, limit, offset);
+  return rows.map(({ record }) => JSON.parse(record) as ScoreRecord);
 }
 
 /** Removes one cubby, or else some usage. Returns whether there was anything to remove. */
