@@ -17,6 +17,8 @@ export interface Delivery {
   /** The time to show, unless the clock must stand still. */
   now: number | undefined;
   recorded: boolean;
+  /** It is new, but comes before recorded ones, so it must not get a place at the order's end. */
+  isOutOfOrder?: boolean;
 }
 
 export class Deliveries {
@@ -82,7 +84,8 @@ export class Deliveries {
       const newReads = this.#newReads();
       if (newReads.length > 0) {
         const wait = newReads.find((read) => read.at !== Infinity);
-        return wait && { wait, now: undefined, recorded: false };
+        const isOutOfOrder = this.#recorded.size > 0;
+        return wait && { wait, now: undefined, recorded: false, isOutOfOrder };
       }
 
       const later = this.#earliestRecorded();

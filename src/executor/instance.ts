@@ -181,8 +181,7 @@ export class Instance {
     scope.now = Math.max(scope.now, delivery.now ?? 0);
     this.#repeating = delivery.recorded;
     try {
-      // A read that only a replay needed has no place in the order, and must not get one at its end.
-      if (!delivery.recorded && delivery.now !== undefined && !scope.ended) {
+      if (!delivery.recorded && !delivery.isOutOfOrder && !scope.ended) {
         this.#charge(["delivered", this.id, delivery.wait.key, scope.now]);
       }
       delivery.wait.deliver();

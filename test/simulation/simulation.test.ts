@@ -22,6 +22,10 @@ describe("the server keeps its promises under chaos", () => {
     await expect(simulate(first, ONLY ? 1 : BATCH)).resolves.toBeUndefined();
   });
 
+  it.each([1334, 1904])("when a read is in flight at one crash of two: seed %i", async (seed) => {
+    await expect(simulate(seed, 1)).resolves.toBeUndefined();
+  });
+
   it("does the same again for the same seed", async () => {
     const story = async (seed) => {
       const simulation = new Simulation(seed);
