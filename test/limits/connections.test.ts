@@ -45,6 +45,18 @@ it("closes silent sockets to let users in, and never one that is in use", async 
   for (const stream of streams) await stream.heard("caller");
 });
 
+it("closes requests whose bodies never come, to let others in", async () => {
+  const server = await serveCapped(await callerAgent(), { connections: 20 });
+  const [user, other] = [await server.user("a"), await server.user("b")];
+  const headers = { ...user.headers, "content-length": 2, expect: "100-continue" };
+  for (let count = 0; count < 40; count++) {
+    const socket = await openSocket(server);
+    socket.write(requestHead("POST /sessions", headers));
+    expect(await until(() => socket.received)).toMatch(/^HTTP\/1.1 100/);
+  }
+  await other.turn("hi");
+});
+
 it("tells a new connection when all are in use", async () => {
   const server = await serveCapped(await callerAgent(), { connections: 4 });
   expect((await askForStreams(server, server.operator, "s", 4)).outcomes).toBe(

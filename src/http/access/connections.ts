@@ -1,4 +1,4 @@
-/** Bounds the server's sockets. When they run out, one that is doing nothing makes way. */
+/** Bounds the server's sockets. When they run out, one that the server is waiting for makes way. */
 import { existsSync, readFileSync } from "node:fs";
 import type { Server, ServerResponse } from "node:http";
 import type { Duplex } from "node:stream";
@@ -17,7 +17,7 @@ export function affordableConnections(wanted: number): number {
 
 export function limitConnections(server: Server, limit: number): void {
   const open = new Set<Duplex>();
-  /** Those with no request in hand, longest waiting first. */
+  /** Those with no whole request in hand, longest waiting first. */
   const idle = new Set<Duplex>();
   const forget = (socket: Duplex): void => {
     open.delete(socket);
@@ -36,8 +36,14 @@ export function limitConnections(server: Server, limit: number): void {
     socket.once("close", () => forget(socket));
   });
   server.prependListener("upgrade", (_request, socket) => idle.delete(socket));
-  server.prependListener("request", ({ socket }, response) => {
+  server.prependListener("request", (request, response) => {
+    const { socket, headers } = request;
     idle.delete(socket);
+    if (headers["transfer-encoding"] || Number(headers["content-length"]) > 0) {
+      // A body that never comes must not hold a place either.
+      idle.add(socket);
+      request.on("end", () => response.writableEnded || idle.delete(socket));
+    }
     response.on("finish", () => open.has(socket) && idle.add(socket));
   });
 }
