@@ -6,13 +6,18 @@ import { unpack } from "./archives/unpack.js";
 import { BuildError } from "./build-error.js";
 import { OUTPUT_FILES, fromOutputFiles } from "./output.js";
 
-export { MAX_PACKED_BYTES } from "./archives/unpack.js";
-
 const TELLING_FILES = [...OUTPUT_FILES, ...FOLDER_MARKS];
 
+/** Parsed JSON takes many times its own size. */
+const MAX_JSON_MB = 8;
+const MAX_CODE_MB = 32;
+
 /** Whether a file may tell what the archive is. Nothing else is held in this process. */
-function isTelling(name: string): boolean {
-  return TELLING_FILES.includes(name.slice(name.indexOf("/") + 1));
+function isTelling(name: string, size: number): boolean {
+  if (!TELLING_FILES.includes(name.slice(name.indexOf("/") + 1))) return false;
+  const limitMb = name.endsWith(".json") ? MAX_JSON_MB : MAX_CODE_MB;
+  if (size <= limitMb * 2 ** 20) return true;
+  throw new BuildError(`The archive's ${name} is larger than ${limitMb} MB. Make it smaller.`);
 }
 
 /** Rejects with a `BuildError` if the archive is at fault. */

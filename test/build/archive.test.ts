@@ -45,6 +45,8 @@ it.each([
   ["device", { type: "CharacterDevice" }, "CharacterDevice"],
   ["pipe", { type: "FIFO" }, "FIFO"],
   ["holes", { type: "SparseFile" }, "SparseFile"],
+  ["manifest.json", { size: 9 * MB }, "larger than 8 MB"],
+  ["agent.bundle.js", { size: 33 * MB }, "larger than 32 MB"],
   ["huge", { size: 8000 * MB }, "more than 256 MB"],
 ])("refuses the entry %s %j", async (name, given, reason) => {
   expect(await refusalOf(tarball({ ...BUILT, [name]: given }))).toContain(reason);

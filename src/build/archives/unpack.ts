@@ -4,7 +4,7 @@ import { Parser, type ReadEntry } from "tar";
 import { BuildError } from "../build-error.js";
 
 const MB = 2 ** 20;
-export const MAX_PACKED_BYTES = 64 * MB;
+const MAX_PACKED_BYTES = 64 * MB;
 const MAX_UNPACKED_BYTES = 256 * MB;
 const MAX_ENTRIES = 50_000;
 const MAX_PATH_LENGTH = 1024;
@@ -18,11 +18,11 @@ const IGNORED = /(^|\/)(node_modules\/\.bin\/[^/]+|\._[^/]*|\.DS_Store)$/;
 /** Files by their path, less the top folder if the archive has one. */
 export type ArchiveFiles = Map<string, Buffer>;
 
+/** It may also refuse the archive, by throwing a `BuildError`. */
+type Filter = (name: string, size: number) => boolean;
+
 /** Checks every entry, and gives the files that are wanted. */
-export async function unpack(
-  bytes: Uint8Array,
-  isWanted: (name: string) => boolean,
-): Promise<ArchiveFiles> {
+export async function unpack(bytes: Uint8Array, isWanted: Filter): Promise<ArchiveFiles> {
   if (bytes.length > MAX_PACKED_BYTES) {
     throw new BuildError(`The archive is larger than ${MAX_PACKED_BYTES / MB} MB. ${ADVICE}`);
   }
@@ -66,7 +66,7 @@ class EntryReader {
   readonly #tops = new Set<string>();
   #count = 0;
 
-  constructor(private readonly isWanted: (name: string) => boolean) {}
+  constructor(private readonly isWanted: Filter) {}
 
   read(entry: ReadEntry): void {
     if (++this.#count > MAX_ENTRIES) {
@@ -88,7 +88,7 @@ class EntryReader {
       throw refusal(name, `is not a file or a folder, but of the type ${entry.type}`);
     }
     this.#tops.add(name.slice(0, name.indexOf("/") + 1));
-    if (!this.isWanted(name)) return;
+    if (!this.isWanted(name, entry.size)) return;
     const contents = Buffer.alloc(entry.size);
     let filled = 0;
     entry.on("data", (chunk) => (filled += chunk.copy(contents, filled)));

@@ -46,7 +46,7 @@ function holdsContext(syntax: Syntax, { pattern, parameter }: Binding): boolean 
 
 /** Which of this function's parameters is `ctx`, if the runtime calls it. */
 function contextPosition(syntax: Syntax, callback: ESTree.Function): number | undefined {
-  const [owner, holder, outer] = syntax.ancestorsOf(callback as Node);
+  const [owner, holder, outer] = syntax.ancestorsOf(callback);
   if (owner?.type === "MethodDefinition") {
     const { decorators = [] } = owner as { decorators?: NodeOf<"Decorator">[] };
     const decorated = decorators
