@@ -8,7 +8,8 @@ import type { LogLine } from "./options.js";
 export function toLogLine(engine: Engine, { bundle, text, ...line }: LogEntry): LogLine {
   if (!bundle) return { ...line, text };
   const { manifest } = bundle;
-  const branch = engine.branches.loaded(line.sessionId ?? "", line.branchId ?? "");
+  // A session's branches share its config.
+  const [branch] = engine.branches.all(line.sessionId ?? "");
   const { secrets } =
     branch?.configFor({ manifest } as Deployment) ?? engine.services.config.resolve(manifest);
   return { ...line, agentId: manifest.id, text: mapStack(masked(text, secrets), bundle) };

@@ -23,6 +23,8 @@ export interface ServeOptions extends PlaceOptions {
   maxConnections?: number;
   maxIncomingBytesPerUser?: number;
   maxIncomingBytes?: number;
+  maxOutgoingBytesPerUser?: number;
+  maxOutgoingBytes?: number;
 }
 
 export function placeOptions(): Option[] {
@@ -54,6 +56,8 @@ export function accessOptions(): Option[] {
     limit("--max-connections <number>", "open sockets, in all"),
     limit("--max-incoming-bytes-per-user <number>", "bytes being received at once, for each user"),
     limit("--max-incoming-bytes <number>", "bytes being received at once, in all"),
+    limit("--max-outgoing-bytes-per-user <number>", "bytes waiting to be sent, for each user"),
+    limit("--max-outgoing-bytes <number>", "bytes waiting to be sent, in all"),
   ].map(withVariable);
 }
 

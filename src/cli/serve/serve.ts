@@ -79,6 +79,8 @@ function limitsOf(options: ServeOptions): Limits {
     connections: options.maxConnections,
     incomingBytesPerUser: options.maxIncomingBytesPerUser,
     incomingBytes: options.maxIncomingBytes,
+    outgoingBytesPerUser: options.maxOutgoingBytesPerUser,
+    outgoingBytes: options.maxOutgoingBytes,
   };
   return Object.fromEntries(Object.entries(limits).filter(([, value]) => value !== undefined));
 }
