@@ -61,12 +61,14 @@ describe.each([
   });
 
   it.each([
-    [`@OnEvent a() {}`, /@OnEvent needs a type/],
+    [`@Unchecked a() {}`, /@OnEvent needs a type/],
     [`@OnEvent("PING") a() {}`, /capitals/],
     [`@OnEvent("ping") static a() {}`, /static/],
-    [`@OnEvent("ping") a() {} @OnEvent("ping") b() {}`, /both a and b/],
+    [`@OnEvent("ping") a() {} @Unchecked("ping") b() {}`, /both a and b/],
   ])("refuse %s when the agent loads", async (members, cause) => {
-    await expect(start(`export default class { ${members} }`)).rejects.toThrow(cause);
+    // Under another name, so that the build's checks let it through to the runtime's.
+    const source = `const Unchecked = OnEvent; export default class { ${members} }`;
+    await expect(start(source)).rejects.toThrow(cause);
   });
 });
 

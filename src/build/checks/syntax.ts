@@ -62,10 +62,15 @@ export class Syntax {
 }
 
 function childrenOf(node: Node): Node[] {
-  return Object.entries(node)
-    .flatMap(([key, value]): unknown => (SKIPPED_KEYS.has(key) ? [] : value))
-    .filter((value): value is Node => typeof (value as Node | null)?.type === "string")
-    .filter((child) => !SKIPPED_TYPES.has(child.type));
+  const children: Node[] = [];
+  for (const key of Object.keys(node)) {
+    const value = (node as unknown as Record<string, unknown>)[key];
+    if (typeof value !== "object" || SKIPPED_KEYS.has(key)) continue;
+    for (const child of (Array.isArray(value) ? value : [value]) as (Node | null)[]) {
+      if (child?.type && !SKIPPED_TYPES.has(child.type)) children.push(child);
+    }
+  }
+  return children;
 }
 
 /** Less `as`, `!` and the like. */
