@@ -45,12 +45,18 @@ export async function startS3() {
     MINIO_BROWSER: "off",
     MINIO_CALLHOME_ENABLE: "off",
   };
-  const minio = launch("minio", ["server", "--quiet", "--address", address, `${folder}/s3`], {
-    env,
-  });
-  await whenAnswering(`http://${address}/minio/health/cluster`, minio);
+  let minio;
+  async function start() {
+    minio = launch("minio", ["server", "--quiet", "--address", address, `${folder}/s3`], { env });
+    await whenAnswering(`http://${address}/minio/health/cluster`, minio);
+  }
+  async function stop() {
+    minio.signalGroup("SIGKILL");
+    await minio.exit;
+  }
+  await start();
   const query = `endpoint=http://${address}&region=us-east-1&forcePathStyle=true`;
-  return { urlOf: (path = "backups/dormer") => `s3://${path}?${query}` };
+  return { start, stop, urlOf: (path = "backups/dormer") => `s3://${path}?${query}` };
 }
 
 /** `settings` go beside `proxy_pass`. All else is nginx's default, but for where it writes. */

@@ -97,6 +97,20 @@ it("masks a secret that an agent prints or throws, whoever set it", async () => 
   }
 });
 
+it("logs and masks what an agent prints while the server stops", async () => {
+  const source = `export default class extends BaseAgent {
+    async onMessage() {}
+    async onShutdown(ctx) { console.log("Leaving with " + ctx.settings.apiKey); }
+  }`;
+  const server = await serve(
+    agentFolder(source, { settings: [{ key: "apiKey", type: "secret" }] }),
+  );
+  await conversation(server).turn();
+  await request(`${server.url}/agents/agent/sessions/s/config`, "PATCH", { apiKey: "hush" });
+  await server.close();
+  expect(server.logs).toMatchObject([{ text: "Leaving with [secret apiKey]" }]);
+});
+
 it("describes every route in OpenAPI, with references that resolve", async () => {
   const { body: document } = await request(`${(await serve()).url}/openapi.json`);
   const operations = Object.values(document.paths).flatMap(Object.values);

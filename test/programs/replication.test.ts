@@ -1,5 +1,6 @@
 /** `dormer serve --replica`, with real Litestream and a real S3 server. */
 import { existsSync, readFileSync, readdirSync, rmSync, statSync } from "node:fs";
+import { setTimeout as sleep } from "node:timers/promises";
 import { expect, it, onTestFinished } from "vitest";
 import { AgentClient } from "../../src/node-client/index.js";
 import { dormer, launch } from "../cli/processes.js";
@@ -139,9 +140,30 @@ it("starts Litestream again if it dies, and says so", async () => {
   await (await openTab(server)).say("written afterwards");
   await whenReplicated(s3, "written afterwards");
 
+  // Long enough for a check through the new process's socket, which must find nothing wrong.
+  await sleep(6000);
   const metrics = await fetch(`${server.url}/metrics`, { headers: bearer(ADMIN_KEY) });
   expect(await metrics.text()).toMatch(/replication_up 1\n[^]*replication_failures_total 1\n/);
 });
+
+it("serves while S3 is away, says so, and copies the rest at the next start", async () => {
+  const { s3, start } = await setUp();
+  const folder = agent();
+  const first = await start([folder]);
+  await whenReplicated(s3, "SQLite");
+  await s3.stop();
+  expect(await (await openTab(first)).say("while away")).toBe("1 while away");
+  await expect.poll(() => first.output, { timeout: 40_000 }).toMatch(/"level":"error".* is behind/);
+  expect(await first.stop()).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining("did not reach s3://backups/dormer"),
+  });
+
+  const second = await start([folder]);
+  await s3.start();
+  await whenReplicated(s3, "while away");
+  expect((await second.stop()).code).toBe(0);
+}, 180_000);
 
 it("never lets another database replace the replica", async () => {
   const { start, failToStart, loseDisk } = await setUp();

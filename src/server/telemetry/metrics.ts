@@ -54,7 +54,11 @@ export class Metrics {
     if (this.replicator) {
       const { isRunning, failures } = this.replicator;
       gauge("dormer_replication_up", "1 if Litestream is running", Number(isRunning));
-      counter("dormer_replication_failures_total", "Litestream's errors and deaths", failures);
+      counter(
+        "dormer_replication_failures_total",
+        "Litestream's errors, deaths and delays",
+        failures,
+      );
     }
     return registry.metrics();
   }
