@@ -24,6 +24,7 @@ import { Refusal, branchNotFound, sessionNotFound } from "./refusal.js";
 import type { Services } from "./services.js";
 import { MAIN_BRANCH, type Sessions } from "./sessions.js";
 import { isoTime } from "./time.js";
+import { requireRoomForInput } from "./turns/queued-bytes.js";
 
 export interface BranchAddress {
   principal: Principal;
@@ -47,6 +48,7 @@ export class Conversations {
     const deployment = this.services.deployments.require(address.agentId);
     const input = toNewInput(sent, deployment, address.principal);
     const branch = this.#loaded(address) ?? (await this.#load(address, { create: true }));
+    requireRoomForInput(this.branches, branch.session.userId, input);
     return await branch.inbox.submit(input, deployment.manifest);
   }
 

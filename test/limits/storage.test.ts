@@ -63,6 +63,22 @@ it("refuses a write to a full cubby, and an input to a full queue", async () => 
   expect(answers[3].body.code).toBe("QueueFull");
 });
 
+it("bounds the bytes of one user's waiting inputs, over all their sessions", async () => {
+  const server = await serveCapped(agentFolder(onMessage("await sleep(60_000);")));
+  const [user, other] = [await server.user("a"), await server.user("b")];
+  const large = { text: "x".repeat(8_000_000) };
+  const send = async (caller, sessionId, input) =>
+    (await caller.call("POST", `${chatPath(sessionId)}/inputs`, input)).status;
+  for (const sessionId of ["s0", "s1"]) await send(user, sessionId, { text: "wait" });
+
+  for (let count = 0; count < 8; count++) {
+    expect(await send(user, `s${count % 2}`, large)).toBe(202);
+  }
+  expect(await send(user, "s2", large)).toBe(429);
+  expect(await send(user, "s2", { text: "small" })).toBe(202);
+  expect(await send(other, "other", large)).toBe(202);
+});
+
 it.runIf(HAS_PRLIMIT)("refuses work while the disk is full, loses none, and recovers", async () => {
   const server = await serveCapped(await callerAgent());
   const user = await server.user("a");
