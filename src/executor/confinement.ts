@@ -19,7 +19,10 @@ const SYSTEM_PATHS = [
   process.execPath,
 ];
 
+const SETPRIV = "/usr/bin/setpriv";
+
 let bubblewrap: string[] | undefined;
+let wrapper: string[] | undefined;
 
 /** The prefix that runs a command under bubblewrap, or none if it does not work here. */
 export function bubblewrapPrefix(): string[] {
@@ -50,6 +53,14 @@ export function executorCommand(memoryMb: number): string[] {
     "--disallow-code-generation-from-strings",
     MAIN,
   ];
-  const wrapper = process.platform === "linux" ? bubblewrapPrefix() : [];
-  return boundedNodeCommand(memoryMb, nodeArguments, wrapper);
+  return boundedNodeCommand(memoryMb, nodeArguments, (wrapper ??= chooseWrapper()));
+}
+
+/** An executor in an endless loop cannot notice that its server has died, so the kernel must. */
+function chooseWrapper(): string[] {
+  if (process.platform !== "linux") return [];
+  if (bubblewrapPrefix().length > 0) return bubblewrapPrefix();
+  const dieWithParent = ["--pdeathsig", "KILL"];
+  const works = spawnSync(SETPRIV, [...dieWithParent, process.execPath, "-v"]).status === 0;
+  return works ? [SETPRIV, ...dieWithParent] : [];
 }

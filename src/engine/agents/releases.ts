@@ -77,6 +77,9 @@ export class Releases {
     return this.#inTurn(async () => {
       const { id, version } = bundle.manifest;
       const record = this.#records.get(id);
+      if (definition !== undefined && record && record.definition === undefined) {
+        throw new Refusal("AgentHasCode", `The agent "${id}" has been deleted, or given code.`);
+      }
       const isDefined = definition !== undefined || record?.definition !== undefined;
       const versions = isDefined ? [] : (record?.versions ?? []);
       const same = versions.find((earlier) => earlier.version === version);

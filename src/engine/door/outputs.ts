@@ -21,8 +21,7 @@ export function logOutput(instance: Instance, output: Output): void {
       break;
     case "message.text":
       requireOpen(log, output.messageId);
-      log.appendText("TEXT_DELTA", output.messageId, output.text);
-      break;
+      return log.appendText("TEXT_DELTA", output.messageId, output.text);
     case "message.attach":
       requireOpen(log, output.messageId);
       transcript.attach(output.messageId, files.require(output.contentId));

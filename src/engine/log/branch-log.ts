@@ -99,10 +99,13 @@ export class BranchLog implements Committable {
     this.#advance(line.length, isEvent);
   }
 
-  /** Adds a text delta, merged with the one before it if they go into the same commit. */
+  /** Adds a delta and has it committed. It is merged with the one before it if they go into the same commit. */
   appendText(type: DeltaType, messageId: string, text: string): void {
     const { batch } = this;
     const delta = { type, messageId, text };
+    const message = this.ledger.openMessages.get(messageId);
+    if (!message?.text && !message?.reasoning[0]) this.flush();
+    else if (!this.#failure) this.services.committer.paced(this);
     this.ledger.apply(delta as LogRecord);
     if (batch.delta?.messageId === messageId && batch.delta.type === type) {
       batch.delta.text += text;

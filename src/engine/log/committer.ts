@@ -1,5 +1,5 @@
 /** Group commit: gathers every branch that has something to save into one write and one sync. */
-import type { Clock } from "../../protocol/clock.js";
+import { Alarm, type Clock } from "../../protocol/clock.js";
 import type { Append, Store } from "../../store/store.js";
 import type { Observer } from "../observer.js";
 
@@ -8,6 +8,12 @@ import type { Observer } from "../observer.js";
  * costs one sync and one frame.
  */
 const PATIENCE_MS = 12;
+
+/**
+ * Each commit of a stream costs its subscribers a frame. Past this rate, text waits a little, and
+ * several tokens share one. That keeps a crowd of streams from falling behind their models.
+ */
+const STREAM_COMMITS_PER_MS = 15;
 
 export interface Committable {
   takeAppend(): Append | undefined;
@@ -19,6 +25,10 @@ export class Committer {
   #due = new Set<Committable>();
   #young = new Set<Committable>();
   #old = new Set<Committable>();
+  #streaming = new Set<Committable>();
+  /** When the streams may next be committed. */
+  #streamsDueAt = 0;
+  readonly #streamAlarm: Alarm;
   #cancelTimer: (() => void) | undefined;
   #busy = false;
 
@@ -28,10 +38,12 @@ export class Committer {
     /** Lets the executors work on new input while this thread waits for the disk. */
     private readonly beforeCommit: () => void,
     private readonly observer?: Observer,
-  ) {}
+  ) {
+    this.#streamAlarm = new Alarm(clock, () => this.#releaseStreams());
+  }
 
   get isIdle(): boolean {
-    return !this.#busy && this.#young.size === 0 && this.#old.size === 0;
+    return !this.#busy && this.#young.size + this.#old.size + this.#streaming.size === 0;
   }
 
   eventually(log: Committable): void {
@@ -44,13 +56,34 @@ export class Committer {
     this.#schedule();
   }
 
+  /** For more text of a message that is already showing. */
+  paced(log: Committable): void {
+    this.#young.delete(log);
+    this.#old.delete(log);
+    if (this.#streaming.size === 0 && this.#streamsDueAt > this.clock.now() + 1) {
+      this.#streamAlarm.ringBy(this.#streamsDueAt);
+    } else if (this.#streaming.size === 0) {
+      this.#streamsDueAt =
+        Math.max(this.#streamsDueAt, this.clock.now()) + 1 / STREAM_COMMITS_PER_MS;
+      return this.soon(log);
+    }
+    this.#streaming.add(log);
+  }
+
   /** Stops waiting for more output from anyone. */
   hurry(): void {
-    for (const log of [...this.#old, ...this.#young]) this.soon(log);
+    for (const log of [...this.#old, ...this.#young, ...this.#streaming]) this.soon(log);
   }
 
   close(): void {
     this.#cancelTimer?.();
+    this.#streamAlarm.clear();
+  }
+
+  #releaseStreams(): void {
+    this.#streamsDueAt = this.clock.now() + this.#streaming.size / STREAM_COMMITS_PER_MS;
+    for (const log of this.#streaming) this.soon(log);
+    this.#streaming = new Set();
   }
 
   #age(): void {
@@ -73,6 +106,7 @@ export class Committer {
     for (const log of this.#due) {
       this.#young.delete(log);
       this.#old.delete(log);
+      this.#streaming.delete(log);
       const append = log.takeAppend();
       if (!append) continue;
       logs.push(log);

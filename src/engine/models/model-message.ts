@@ -37,7 +37,7 @@ export class ModelMessage implements StreamConsumer {
         this.#start();
         transcript.startText(this.id);
         log.appendText("TEXT_DELTA", this.id, part.delta);
-        return log.flush();
+        return;
       case "reasoning-start":
       case "reasoning-delta":
       case "reasoning-end":
@@ -112,7 +112,6 @@ export class ModelMessage implements StreamConsumer {
     }
     block.text += part.delta;
     log.appendText("REASONING_DELTA", this.id, part.delta);
-    log.flush();
   }
 }
 

@@ -1,4 +1,5 @@
 /** The `Store` interface over one connection. Start with tail.ts to see how a commit is kept. */
+import { clearInterval, setInterval } from "node:timers";
 import { setImmediate as nextPass } from "node:timers/promises";
 import type { RiskAutonomyDataPoint, ScoreRecord } from "../../protocol/evals.js";
 import type { AgentBundle } from "../../protocol/manifest.js";
@@ -58,11 +59,16 @@ import { Tail, type FoldLimits, type Tables } from "./tail.js";
 import { addUsage, listUsage, spentSince, sumUsage, updateUsage } from "./usage.js";
 import { deleteSomeOfUser, listUserCubbies, listUserSessionIds, readUserUsage } from "./users.js";
 
+const REST_MS = 5000;
+const WORTH_FOLDING_BRANCHES = 100;
+
 export class SqliteStore implements Store {
   readonly #tables: Tables;
   readonly #tail: Tail;
   readonly #writes: GroupCommit;
   readonly #unlock: (() => void) | undefined;
+  readonly #restTimer: NodeJS.Timeout;
+  #rowAtLastCheck = 0;
   #purging: Promise<void> = Promise.resolve();
   #closing: Promise<void> | undefined;
 
@@ -78,6 +84,7 @@ export class SqliteStore implements Store {
     this.#unlock = unlock;
     // A crash may have cut a delete short of its purge.
     void this.#purge();
+    this.#restTimer = setInterval(() => this.#foldIfResting(), REST_MS).unref();
   }
 
   async createSession(session: SessionRow, main: { key: string; id: string }): Promise<boolean> {
@@ -374,7 +381,17 @@ export class SqliteStore implements Store {
     return this.#closing;
   }
 
+  /** After a busy spell, the tail's copy in memory is given back. */
+  #foldIfResting(): void {
+    const isResting = this.#tail.lastRow === this.#rowAtLastCheck;
+    this.#rowAtLastCheck = this.#tail.lastRow;
+    if (!isResting || [...this.#tail.unfoldedBranches].length < WORTH_FOLDING_BRANCHES) return;
+    this.#tail.expireAll();
+    void this.#purge();
+  }
+
   async #close(): Promise<void> {
+    clearInterval(this.#restTimer);
     this.#writes.flush();
     this.#tail.expireAll();
     await this.#purge();

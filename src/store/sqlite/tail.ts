@@ -71,6 +71,10 @@ export class Tail {
     return this.#expiredRow;
   }
 
+  get lastRow(): number {
+    return this.#lastRow;
+  }
+
   get firstRow(): number {
     return this.#lastRow + 1 - this.#rowSizes.length;
   }
