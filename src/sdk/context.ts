@@ -14,6 +14,15 @@ import type { ReplyOptions, ReplyResult } from "./models.js";
 // eslint-disable-next-line @typescript-eslint/no-explicit-any
 export type UntypedState = any;
 
+/** A fallback of `"dry"` says that the value is a string, not that it is `"dry"`. */
+type Widened<Value> = Value extends string
+  ? string
+  : Value extends number
+    ? number
+    : Value extends boolean
+      ? boolean
+      : Value;
+
 export interface MessageHandle {
   readonly id: string;
   /** Adds text. `final` closes the message. After Stop, any other call rejects. */
@@ -92,7 +101,7 @@ export interface Context<State extends object = UntypedState> {
   readonly settings: Settings;
   /** Reads a dotted path, such as `"ensemble.model"`. */
   getConfig<Value = unknown>(path: string): Value | undefined;
-  getConfig<Value>(path: string, fallback: Value): Value;
+  getConfig<Value>(path: string, fallback: Value): Widened<Value>;
   /** The changes to `config` since this instance woke, oldest first. */
   readonly configHistory: readonly ConfigChange[];
 
