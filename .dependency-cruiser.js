@@ -6,6 +6,8 @@ const LAYERS = {
   runtime: ["protocol", "state", "sdk"],
   client: ["protocol"],
   "node-client": ["client"],
+  react: ["protocol", "client"],
+  console: ["client", "react"],
   system: [],
   store: ["protocol", "system"],
   executor: ["protocol", "system"],
@@ -54,6 +56,12 @@ export default {
       from: { path: `^src/(${PORTABLE.join("|")})/` },
       // The types of the AI SDK's model interface leave nothing in the output.
       to: { pathNot: "^src/|/@ai-sdk/provider/" },
+    },
+    {
+      name: "console-uses-only-public-entry-points",
+      severity: "error",
+      from: { path: "^src/console/" },
+      to: { path: "^src/(client|react)/", pathNot: "^src/(client|react)/index\\.ts$" },
     },
     {
       name: "engine-knows-neither-sql-nor-http",

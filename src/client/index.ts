@@ -32,6 +32,7 @@ export type {
   UserMessagesInput,
   UserTextInput,
 } from "../protocol/inputs.js";
+export type * from "../protocol/inspection.js";
 export type { JsonObject, JsonValue, PatchOperation } from "../protocol/json.js";
 export type * from "../protocol/resources.js";
 export * from "../protocol/run-config.js";
@@ -58,6 +59,7 @@ export {
 export * from "./events.js";
 export * from "./guards.js";
 export { AgentHttpApi } from "./http/api.js";
+export type { LogQuery } from "./http/operator.js";
 export type { Scope } from "./http/paths.js";
 export type { UsageQuery } from "./http/usage.js";
 export type { ConnectionStatus } from "./live/connection.js";

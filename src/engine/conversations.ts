@@ -6,6 +6,7 @@ import type {
   RespondResult,
   TurnInput,
 } from "../protocol/inputs.js";
+import type { StateAt, TurnTiming } from "../protocol/inspection.js";
 import type { BranchRun, EventRange } from "../protocol/resources.js";
 import type { Statement, StatementResult } from "../protocol/sql.js";
 import type { Branch } from "./branch.js";
@@ -19,6 +20,8 @@ import { type Cursor, subscribe } from "./live/subscribe.js";
 import { type LogView, type RunRecord, readRun, readRuns } from "./log/history.js";
 import { type EventPage, LogReader } from "./log/reader.js";
 import type { Input } from "./log/records.js";
+import { readStateAt } from "./log/state-at.js";
+import { readTurnTimings } from "./log/turn-timings.js";
 import { type Principal, mayReach } from "./principal.js";
 import { Refusal, branchNotFound, sessionNotFound } from "./refusal.js";
 import type { Services } from "./services.js";
@@ -97,6 +100,21 @@ export class Conversations {
     const branch = await this.#open(address);
     const { manifest } = this.services.deployments.require(address.agentId);
     return inspectCubby(branch, manifest, alias, statement);
+  }
+
+  /** It has the private keys too, so only operators may be offered this. */
+  async stateAt(address: Address, sequence?: number): Promise<StateAt> {
+    return readStateAt(await this.#view(await this.#open(address)), address.agentId, sequence);
+  }
+
+  /** The turns of every agent on the branch, as far as they had got before the event `before`. */
+  async turns(address: Address, page: { before?: number; limit: number }): Promise<TurnTiming[]> {
+    const branch = await this.#open(address);
+    const { sequence } = branch.log.head;
+    const view = await this.#view(branch);
+    const last = Math.min(sequence, (page.before ?? Infinity) - 1);
+    if (last < sequence) view.end = await view.reader.positionAfter(last, view.end);
+    return readTurnTimings(view, last, page.limit);
   }
 
   async events(address: BranchAddress, range: EventRange): Promise<AsyncIterable<EventPage>> {

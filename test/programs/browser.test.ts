@@ -1,11 +1,10 @@
 /** The client in Chromium, on a page of another origin, as an application would have it. */
-import { execFileSync } from "node:child_process";
 import { buildSync } from "esbuild";
-import { chromium } from "playwright-core";
 import { afterAll, beforeAll, expect, it, onTestFinished } from "vitest";
 import { ROOT } from "../cli/processes.js";
 import { agentFolder, onMessage, serve } from "../support/server.js";
 import { upstream } from "../support/upstream.js";
+import { launchChromium } from "./chromium.js";
 
 const AGENT = onMessage(`
   const message = await ctx.sendMessage(input.text);
@@ -24,8 +23,7 @@ beforeAll(async () => {
   const entryPoints = [`${ROOT}src/client/index.ts`];
   const options = { bundle: true, minify: true, globalName: "Dormer", write: false };
   bundle = buildSync({ entryPoints, ...options }).outputFiles[0].text;
-  const executablePath = execFileSync("which", ["chromium"], { encoding: "utf8" }).trim();
-  browser = await chromium.launch({ executablePath });
+  browser = await launchChromium();
 });
 afterAll(() => browser?.close());
 

@@ -5,8 +5,8 @@ export const init = new Command("init")
   .description("Start a new agent from a template. No file is ever overwritten.")
   .argument("[folder]", "where to put it; the agent is named after it", ".")
   .addOption(
-    new Option("--template <style>", "lifecycle methods on a class, or decorated handlers")
-      .choices(["class", "decorators"])
+    new Option("--template <style>", "a class, decorated handlers, or a class with a React app")
+      .choices(["class", "decorators", "react"])
       .default("class"),
   )
   .action(async (folder: string, { template }: { template: string }) => {

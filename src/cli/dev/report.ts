@@ -14,7 +14,9 @@ export function printReady(url: string, data: string, ids: string[]): void {
   const [first] = ids;
   if (first !== undefined) {
     lines.push(
-      "Chat from another terminal:",
+      `Open the console in a browser: ${url}/`,
+      "",
+      "Or chat from another terminal:",
       ...ids.map((id) => `  ${chatLine(url, id)}`),
       "",
       "Or send a message over HTTP, and read the session's events:",

@@ -14,6 +14,12 @@ const MAX_ID_LENGTH = 64;
 /** Dormer is not on a registry, and wherever this copy is, the project may outlive it or move. */
 const TARBALL = `vendor/dormer-${ownManifest.version}.tgz`;
 
+const WEB_FILES = ["index.html", "main.tsx", "app.tsx", "style.css", "tsconfig.json"].map(
+  (name) => `web/${name}`,
+);
+const WEB_PACKAGES = ["react", "react-dom", "@types/react", "@types/react-dom", "vite"];
+const WEB_SCRIPTS = { web: "vite web", check: "tsc && tsc -p web" };
+
 export async function runInit(folder: string, template: string): Promise<void> {
   const has = (file: string): boolean => existsSync(path.join(folder, file));
   const taken = AGENT_FILES.find(has);
@@ -41,6 +47,9 @@ export async function runInit(folder: string, template: string): Promise<void> {
   const next = [
     ...(shownPath(folder) === "." ? [] : [shellLine("cd", shownPath(folder))]),
     ...(needsDormer ? [install] : []),
+    ...(template === "react" && kept.includes("package.json")
+      ? [shellLine("npm", "install", "--save-dev", ...WEB_PACKAGES)]
+      : []),
     "npx dormer dev",
   ];
   printLine(process.stdout, `Created the agent "${id}" in ${path.resolve(folder)}`, "bold");
@@ -51,7 +60,8 @@ export async function runInit(folder: string, template: string): Promise<void> {
       ...kept.map((name) => `  ${name} was already there, and is unchanged`),
       "\nStart it:",
       ...next.map((line) => `  ${line}`),
-      "\nThen, from that folder in another terminal:\n  npx dormer chat",
+      "\nThen open the console at the address that it prints. Or, in another terminal there:",
+      `  ${template === "react" ? "npx vite web" : "npx dormer chat"}`,
     ].join("\n"),
   );
 }
@@ -59,24 +69,33 @@ export async function runInit(folder: string, template: string): Promise<void> {
 async function filesOf(template: string, id: string): Promise<Record<string, string | Buffer>> {
   const read = (file: string): Promise<string> =>
     readFile(path.join(OWN_FOLDER, "templates", file), "utf8");
+  const isReact = template === "react";
   const manifest = {
     name: id,
     version: "0.1.0",
     private: true,
     type: "module",
-    scripts: { dev: "dormer dev", chat: "dormer chat", check: "tsc" },
+    scripts: { dev: "dormer dev", chat: "dormer chat", check: "tsc", ...(isReact && WEB_SCRIPTS) },
     dependencies: { dormer: `file:${TARBALL}` },
-    devDependencies: { typescript: ownManifest.devDependencies.typescript },
+    devDependencies: versionsOf(["typescript", ...(isReact ? WEB_PACKAGES : [])]),
     allowScripts: ownManifest.allowScripts,
   };
+  const own: Record<string, string> = {};
+  for (const name of ["src/index.ts", ...(isReact ? WEB_FILES : [])]) {
+    own[name] = (await read(`${template}/${name}`)).replace(TEMPLATE_ID, id);
+  }
   return {
-    "src/index.ts": await read(`${template}/src/index.ts`),
+    ...own,
     "dormer.config.ts": (await read("common/dormer.config.ts")).replace(TEMPLATE_ID, id),
     "package.json": `${JSON.stringify(manifest, null, 2)}\n`,
     "tsconfig.json": await read("common/tsconfig.json"),
     // npm leaves a file named .gitignore out of a package.
     ".gitignore": await read("common/gitignore"),
   };
+}
+
+function versionsOf(packages: string[]): Record<string, string> {
+  return Object.fromEntries(packages.map((name) => [name, ownManifest.devDependencies[name]!]));
 }
 
 /** A name that suits both an agent and an npm package. */

@@ -33,8 +33,8 @@ import { Conversation } from "../conversation/conversation.js";
 import type { ConversationMessage } from "../conversation/transcript.js";
 import { createValidationError, nullIfNotFound } from "../errors.js";
 import type { AgentEvent } from "../events.js";
-import { EvalsApi } from "./evals.js";
 import { Http, toJson } from "./http.js";
+import { OperatorApi } from "./operator.js";
 import {
   agentPath,
   branchPath,
@@ -46,7 +46,7 @@ import {
   withQuery,
 } from "./paths.js";
 
-export class AgentHttpApi extends EvalsApi {
+export class AgentHttpApi extends OperatorApi {
   protected readonly http: Http;
 
   constructor(baseUrl: string, options: HttpOptions = {}) {

@@ -129,6 +129,7 @@ export class Calls {
   #start(flight: Flight): void {
     const { key, turn } = flight;
     this.#flights.set(key, flight);
+    flight.startedAt = this.branch.services.clock.now();
     this.branch.services.observer?.effectStarted(flight);
     if (turn?.record.stop) {
       // Until the code has heard the Stop, the call is held, so that `ctx.signal` aborts first.
@@ -172,6 +173,7 @@ export class Calls {
     this.#flights.delete(key);
     this.branch.services.observer?.effectEnded(flight, outcome.error);
     const at = this.branch.services.clock.now();
+    flight.turn?.timeCall(flight, at, outcome.error);
     if (hasJournalledResult(call) || outcome.error) flight.remember(["result", key, at, outcome]);
     instance.answer(key, at, outcome);
     if (isCostly(call)) this.branch.log.flush();

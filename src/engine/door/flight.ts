@@ -8,6 +8,7 @@ import type { Performance } from "./performance.js";
 /** A call between its request and its result. */
 export class Flight implements Performance {
   isWrite = false;
+  startedAt = 0;
   #controller: AbortController | undefined;
   #isAborted = false;
 

@@ -107,11 +107,14 @@ function foldRun(runs: Map<string, RunRecord>, line: string): void {
   } else if (hasType(line, "BRANCH_RUN_COMPLETED")) {
     const event = JSON.parse(line) as EventOf<"BRANCH_RUN_COMPLETED">;
     const run = runs.get(event.runtimeRunId);
-    if (!run) return;
-    run.completedAt = event.completedAt;
-    run.status = event.cancelled ? "cancelled" : "completed";
-    if (event.errorType === undefined) return;
-    run.status = "failed";
-    run.error = { type: event.errorType, message: event.errorMessage };
+    if (run) Object.assign(run, endingOf(event));
   }
+}
+
+export function endingOf(
+  event: EventOf<"BRANCH_RUN_COMPLETED">,
+): Pick<RunRecord, "status" | "completedAt" | "error"> {
+  const { completedAt, cancelled, errorType: type, errorMessage: message } = event;
+  if (type !== undefined) return { completedAt, status: "failed", error: { type, message } };
+  return { completedAt, status: cancelled ? "cancelled" : "completed" };
 }

@@ -181,6 +181,8 @@ export class Ledger {
       case "death":
         this.turn!.deaths++;
         return;
+      case "effects":
+        return;
       case "end":
         this.turn = undefined;
         return;

@@ -103,6 +103,22 @@ export class LogReader {
     }
   }
 
+  /** The position just after the event numbered `sequence`, or `end` if that comes first. */
+  async positionAfter(sequence: number, end: number): Promise<number> {
+    if (sequence === 0) return 0;
+    const { key } = this.stretches.find((stretch) => sequence <= stretch.end.sequence)!;
+    const start = await this.store.locate(key, sequence);
+    if (!start) return end;
+    let { position, sequence: passed } = start;
+    for await (const records of this.forward(position, end)) {
+      for (const record of records) {
+        position++;
+        if (isEventRecord(record) && ++passed === sequence) return position;
+      }
+    }
+    return end;
+  }
+
   /** The ledger as it stood at `position`. `known` is the latest snapshot, if the caller has it. */
   async ledgerAt(position: number, known?: Snapshot): Promise<LedgerReading> {
     const snapshot = known ?? (await this.#snapshotAt(position));

@@ -92,6 +92,14 @@ export interface TurnUsage {
   cost: number;
 }
 
+export type TimedCall = [
+  kind: string,
+  target: string,
+  startMs: number,
+  durationMs: number,
+  error?: string,
+];
+
 export type PrivateRecord =
   /** A fork starts here. It inherits no turn, input, question, review or schedule. */
   | [kind: "fork"]
@@ -114,6 +122,8 @@ export type PrivateRecord =
   | [kind: "park", parking: Parking | null]
   /** The executor died while it ran this turn alone. */
   | [kind: "death"]
+  /** The calls that the open turn has made since it began, or last parked. */
+  | [kind: "effects", calls: TimedCall[], omitted: number]
   | [kind: "end"]
   | [kind: "state", agentId: string, header: StateHeader, data?: JsonObject]
   | [kind: "patch", agentId: string, patch: PatchOperation[]]

@@ -9,11 +9,13 @@ import type { Deployment } from "../agents/deployments.js";
 import type { Death, Quarantine } from "../agents/executor-pool.js";
 import { Instance, errorText } from "../agents/instance.js";
 import type { Branch } from "../branch.js";
+import type { Flight } from "../door/flight.js";
 import { positionOf } from "../log/ids.js";
 import { Journal, type JournalEntry, type ScopeJournal, TURN_TAG } from "../log/journal.js";
 import type { OpenTurn } from "../log/ledger.js";
 import type { Input, StopRequest } from "../log/records.js";
 import { Attempt } from "./attempt.js";
+import { EffectTimes } from "./effect-times.js";
 import { readPast } from "./past.js";
 
 /** A turn that has been quiet this long is asked whether it only waits. */
@@ -37,6 +39,7 @@ export class Turn {
   attempt: Attempt | undefined;
 
   #deployment: Deployment | undefined;
+  #effectTimes: EffectTimes | undefined;
   #isResuming = false;
   #quietMs = QUIET_MS;
   #quietCheckAt = Infinity;
@@ -130,6 +133,12 @@ export class Turn {
     this.branch.log.touch();
   }
 
+  timeCall(flight: Flight, endedAt: number, error: ErrorInfo | undefined): void {
+    // A call left over from an earlier turn is no part of this one.
+    if (flight.startedAt < this.record.startedAt) return;
+    (this.#effectTimes ??= new EffectTimes(this.record.startedAt)).add(flight, endedAt, error);
+  }
+
   onDeadline(now: number): void {
     const { attempt, branch } = this;
     if (this.#stopDeadline <= now) {
@@ -160,6 +169,7 @@ export class Turn {
     this.branch.calls.release(instance);
     // Something was sent while the executor was letting go.
     if (attempt.activity !== this.#activityAtCheck) return this.resume();
+    this.#logEffectTimes();
     this.branch.log.append(["park", { wakeAt, listens: instance.listens }]);
     this.branch.log.flush();
     this.branch.advance();
@@ -193,6 +203,7 @@ export class Turn {
 
     branch.questions.closeAll("The turn ended.");
     branch.calls.endTurn(instance);
+    this.#logEffectTimes();
     branch.transcript.endRun(record, now, { stop, error: thrown });
     services.observer?.turnEnded(this, stop ? "stopped" : thrown ? "failed" : "completed");
     log.append(["end"]);
@@ -248,6 +259,12 @@ export class Turn {
     this.#activityAtCheck = 0;
     this.#quietCheckAt = this.branch.services.clock.now() + this.#quietMs;
     return (this.attempt = new Attempt(this, instance));
+  }
+
+  /** Also as it parks, since the branch may then leave memory. */
+  #logEffectTimes(): void {
+    if (this.#effectTimes) this.branch.log.append(this.#effectTimes.toRecord());
+    this.#effectTimes = undefined;
   }
 
   #endAttempt(): void {

@@ -2,12 +2,14 @@
 import { openApiDocument } from "../openapi.js";
 import { agentRoutes } from "./agents.js";
 import { branchRoutes } from "./branches.js";
+import { consoleRoutes } from "./console.js";
 import { contentRoutes } from "./content.js";
 import { conversationRoutes } from "./conversations.js";
 import { credentialRoutes } from "./credentials.js";
 import { definitionRoutes } from "./definitions.js";
 import { deployRoutes } from "./deploys.js";
 import { evalRoutes } from "./evals.js";
+import { inspectionRoutes } from "./inspection.js";
 import { operationRoutes } from "./operations.js";
 import { reviewRoutes } from "./reviews.js";
 import { type Route, route } from "./route.js";
@@ -25,6 +27,7 @@ export const ROUTES: Route[] = [
     summary: "Describes these routes, in OpenAPI 3.1",
     handle: () => (description ??= openApiDocument(ROUTES)),
   }),
+  ...consoleRoutes,
   ...operationRoutes,
   ...agentRoutes,
   ...definitionRoutes,
@@ -34,6 +37,7 @@ export const ROUTES: Route[] = [
   ...branchRoutes,
   ...contentRoutes,
   ...conversationRoutes,
+  ...inspectionRoutes,
   ...reviewRoutes,
   ...usageRoutes,
   ...userRoutes,

@@ -1,0 +1,14 @@
+import { AgentClient } from "../../client/index.js";
+
+/** The server is wherever this page came from, which may be under a proxy's path. */
+export function connect(key: string | undefined, onRefused?: () => void): AgentClient {
+  return new AgentClient({
+    baseUrl: location.origin + location.pathname,
+    token: key,
+    async fetch(url, init) {
+      const response = await fetch(url, init);
+      if (response.status === 401) onRefused?.();
+      return response;
+    },
+  });
+}
