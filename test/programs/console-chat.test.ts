@@ -125,7 +125,7 @@ it("keeps markup as text in a message, a tool result, a file name and a log line
   const tool = toolThat("({ text }) => { console.log(text); return text; }");
   const { server, model } = await start(replying(`tools: { echo: ${tool} }`));
   const links = `![picture](${site.url}/b) [script](javascript:alert(1))`;
-  model.say(
+  model.script(
     { reasoning: markup, calls: [{ name: "echo", args: { text: markup } }] },
     `**Bold** ${markup} ${links}\n\n<script>document.title='ran'</script>`,
   );

@@ -109,7 +109,7 @@ it("rolls back and changes config, and never shows a secret", async () => {
 
 it("charts usage and scores", async () => {
   const { server, model, chat, api } = await start(replying());
-  model.say("Hello");
+  model.script("Hello");
   await chat.turn();
   const turn = { sessionId: "s", branchId: "main", turnIndex: 0, agentName: "agent" };
   const result = { metrics: { score: { value: 0.75 } } };

@@ -84,8 +84,8 @@ it("renders no other message for a streamed token", async () => {
 
 it("runs a client tool once", async () => {
   const source = onMessage(`
-    const { content } = await ctx.invokeClientTool({ name: "count" });
-    await ctx.sendMessage(content[0].text);`);
+    const answer = await ctx.callClientTool("count");
+    await ctx.sendMessage(answer);`);
   const { page, rows } = await mount(source, {});
   await page.evaluate(() => {
     let calls = 0;

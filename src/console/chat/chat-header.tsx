@@ -26,9 +26,10 @@ export function ChatHeader({ agent }: { agent: UseAgentResult }): ReactNode {
   );
 }
 
-function Status({ agent: { connection, status } }: { agent: UseAgentResult }): ReactNode {
+function Status({ agent }: { agent: UseAgentResult }): ReactNode {
+  const { connection, status, sessionId } = agent;
   if (connection === "reconnecting") return <b className="badge warning">Reconnecting</b>;
-  if (connection === "disconnected" && status !== "idle") {
+  if (connection === "disconnected" && sessionId) {
     return <b className="badge failed">Disconnected</b>;
   }
   if (status === "waiting") return <b className="badge warning">Waiting for you</b>;

@@ -22,6 +22,7 @@ export function Chat({ agentId }: { agentId: string }): ReactNode {
   const { sessionId = "", branchId, status, edit, regenerate } = agent;
   const scroller = useRef<HTMLDivElement>(null);
 
+  const isInTurn = status === "running" || status === "waiting";
   const isStored = sessionId !== "" && status !== "loading";
   const { data: branches } = useLoad(
     async () => (isStored ? client.listBranches(sessionId) : []),
@@ -59,7 +60,7 @@ export function Chat({ agentId }: { agentId: string }): ReactNode {
           sessionId={session}
           placeholder={`Message ${agentId}`}
           send={send}
-          stop={status === "running" || status === "waiting" ? agent.stop : undefined}
+          stop={isInTurn ? agent.stop : undefined}
         />
       </main>
       {panel && (
@@ -67,7 +68,7 @@ export function Chat({ agentId }: { agentId: string }): ReactNode {
           scope={isStored ? context.scope : undefined}
           branches={branches}
           revision={`${status} ${agent.messages.at(-1)?.id}`}
-          isRunning={status === "running"}
+          isInTurn={isInTurn}
         />
       )}
     </ChatContext>

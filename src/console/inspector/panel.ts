@@ -5,8 +5,8 @@ export interface PanelProps {
   branches: Branch[] | undefined;
   /** Changes with each new message, and as a turn starts, waits and ends. */
   revision: string;
-  isRunning: boolean;
+  isInTurn: boolean;
 }
 
-/** How often a panel loads again while a turn runs. */
-export const RUNNING_REFRESH_MS = 1000;
+/** How often a panel loads again while a turn is open. */
+export const IN_TURN_REFRESH_MS = 1000;

@@ -7,17 +7,17 @@ import { useShell } from "../shell/context.js";
 import { Empty, Loaded } from "../ui/feedback.js";
 import { JsonTree } from "../ui/json-tree.js";
 import { Card } from "../ui/page.js";
-import { type PanelProps, RUNNING_REFRESH_MS } from "./panel.js";
+import { type PanelProps, IN_TURN_REFRESH_MS } from "./panel.js";
 import { Scrubber } from "./scrubber.js";
 
-export function StatePanel({ scope, branches, revision, isRunning }: PanelProps): ReactNode {
+export function StatePanel({ scope, branches, revision, isInTurn }: PanelProps): ReactNode {
   const { client } = useShell();
   const { params } = useRoute();
   const at = /^\d+$/.test(params.at ?? "") ? Number(params.at) : undefined;
   const loading = useLoad(
     () => client.getStateAt(scope, at),
     [scope, at ?? revision],
-    isRunning && at === undefined ? RUNNING_REFRESH_MS : undefined,
+    isInTurn && at === undefined ? IN_TURN_REFRESH_MS : undefined,
   );
   const known = branches?.find(({ id }) => id === scope.branchId)?.sequenceNumber ?? 0;
   return (

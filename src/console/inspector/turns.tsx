@@ -5,7 +5,7 @@ import { hrefWith } from "../lib/route.js";
 import { useLoad } from "../lib/use-load.js";
 import { useShell } from "../shell/context.js";
 import { Empty, Loaded, Problem } from "../ui/feedback.js";
-import type { PanelProps } from "./panel.js";
+import { IN_TURN_REFRESH_MS, type PanelProps } from "./panel.js";
 
 const PAGE = 20;
 
@@ -14,12 +14,13 @@ const KIND_NAMES: Partial<Record<string, string>> = {
   clientTool: "client tool",
 };
 
-export function TurnsPanel({ scope, revision }: PanelProps): ReactNode {
+export function TurnsPanel({ scope, revision, isInTurn }: PanelProps): ReactNode {
   const { client } = useShell();
   const [before, setBefore] = useState<number>();
   const loading = useLoad(
     () => client.getTurns(scope, { before, limit: PAGE }),
     [scope, revision, before],
+    isInTurn ? IN_TURN_REFRESH_MS : undefined,
   );
   return (
     <Loaded from={loading}>

@@ -36,7 +36,7 @@ export function Scores({ period }: { period: Period }): ReactNode {
 }
 
 function Evaluator({ summary, period }: { summary: EvaluatorSummary; period: Period }): ReactNode {
-  const { evaluatorName: name, averageScore, passRate, totalCount } = summary;
+  const { evaluatorName: name, averageScore, passRate, failureCount, totalCount } = summary;
   const { client } = useShell();
   const trend = useLoad(() => client.getTrend(name, period.from, period.to, "PT24H"), [period]);
   return (
@@ -44,7 +44,8 @@ function Evaluator({ summary, period }: { summary: EvaluatorSummary; period: Per
       <p className="total">
         {formatScore(averageScore)}{" "}
         <span className="muted">
-          {formatPercent(passRate)} of {plural(totalCount, "score")} pass
+          from {plural(totalCount, "score")}
+{passRate + failureCount > 0 && `, ${formatPercent(passRate)} passing`}
         </span>
       </p>
       <Loaded from={trend}>
