@@ -22,7 +22,10 @@ export function withChromium() {
     const requests = [];
     context.setDefaultTimeout(20_000);
     context.on("weberror", (event) => faults.push(event.error().message));
-    context.on("console", (line) => /Security Policy|Trusted/.test(line.text()) && faults.push(line.text()));
+    context.on(
+      "console",
+      (line) => /Security Policy|Trusted/.test(line.text()) && faults.push(line.text()),
+    );
     context.on("request", (request) => requests.push(request.url()));
     onTestFinished(async () => {
       await context.close();

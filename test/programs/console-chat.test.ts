@@ -45,7 +45,10 @@ it("opens on an example that answers at once, and whose address leads back to th
 
 it.each([
   ["a reload", (page) => page.reload()],
-  ["a restart of the server", (page, server) => server.restart(() => page.getByText("Reconnecting").waitFor())],
+  [
+    "a restart of the server",
+    (page, server) => server.restart(() => page.getByText("Reconnecting").waitFor()),
+  ],
 ])("shows each token once, with %s in mid-stream", async (_, interrupt) => {
   const server = await serve(agentFolder(COUNTER));
   const page = await open(`${server.url}/#/chat?agent=agent&session=s`);
@@ -79,7 +82,10 @@ it("streams to ten tabs, any of which can Stop", async () => {
 it("keeps an approval open across a reload, and goes on with the answer", async () => {
   const server = await serve(`${ROOT}examples/notes`);
   const page = await open(`${server.url}/#/chat?agent=notes&session=s`);
-  for (const [button, reply] of [["Deny", "I kept your notes."], ["Approve", "Your notes are gone."]]) {
+  for (const [button, reply] of [
+    ["Deny", "I kept your notes."],
+    ["Approve", "Your notes are gone."],
+  ]) {
     await say(page, "clear");
     await page.getByText("Delete all your notes?").waitFor();
     await page.reload();
@@ -107,7 +113,10 @@ it("rewinds the state on an edit, and keeps every branch within reach", async ()
   await textsOf(bodies(page, ".user")).toEqual(["one", "deux"]);
 
   await link(page, "Branches").click();
-  await textsOf(page.locator(".tree strong")).toEqual(["main", ...Array(2).fill("Fork at message 3")]);
+  await textsOf(page.locator(".tree strong")).toEqual([
+    "main",
+    ...Array(2).fill("Fork at message 3"),
+  ]);
   await click(page, "Previous branch");
   await textsOf(page.locator(".switcher")).toEqual(["2 / 3"]);
   await click(page, "Previous branch");
@@ -156,9 +165,13 @@ it("shows an attached image, and gives back a message that was refused", async (
   const server = await serve(agentFolder(source, { lifecycle: { whenBusy: "reject" } }));
   const page = await open(server.url);
   const buffer = Buffer.from('<svg xmlns="http://www.w3.org/2000/svg" width="7" height="7"/>');
-  await page.locator("input[type=file]").setInputFiles({ name: "a.svg", mimeType: "image/svg+xml", buffer });
+  await page
+    .locator("input[type=file]")
+    .setInputFiles({ name: "a.svg", mimeType: "image/svg+xml", buffer });
   await say(page, "first");
-  await expect.poll(() => page.getByAltText("a.svg").evaluate((image) => image.naturalWidth)).toBe(7);
+  await expect
+    .poll(() => page.getByAltText("a.svg").evaluate((image) => image.naturalWidth))
+    .toBe(7);
 
   await say(page, "second");
   await page.getByRole("alert").waitFor();

@@ -14,7 +14,8 @@ const column = (page, number) => textsOf(page.locator(`td:nth-child(${number})`)
 
 it("asks a secured server's operator for a key, and puts it in no URL", async () => {
   const server = await serveSecured({ agents: [`${ROOT}examples/echo`] });
-  const make = async (scope) => (await server.operator.call("POST", "/keys", { name: scope, scope })).body;
+  const make = async (scope) =>
+    (await server.operator.call("POST", "/keys", { name: scope, scope })).body;
   const profile = await newProfile();
   const page = await profile.open(`${server.url}/#/chat?agent=echo&session=s`);
   async function signIn(key) {
@@ -33,7 +34,9 @@ it("asks a secured server's operator for a key, and puts it in no URL", async ()
   expect([page.url(), ...profile.requests].join()).not.toContain(ADMIN_KEY);
 
   await click(page, "Sign out");
-  expect(await page.evaluate(() => JSON.stringify([sessionStorage, localStorage]))).not.toContain(ADMIN_KEY);
+  expect(await page.evaluate(() => JSON.stringify([sessionStorage, localStorage]))).not.toContain(
+    ADMIN_KEY,
+  );
   const { id, key } = await make("full");
   await signIn(key);
   await page.getByText("You said: hi").waitFor();
@@ -57,11 +60,18 @@ it("shows a turn's effects, and reads a cubby but does not write to it", async (
 
 it("finds sessions by text, id and metadata, and deletes one", async () => {
   const server = await serve(agentFolder(onMessage("")));
-  for (const [sessionId, metadata] of [["a", { title: "Lost parcel" }], ["b", { plan: "pro" }]]) {
+  for (const [sessionId, metadata] of [
+    ["a", { title: "Lost parcel" }],
+    ["b", { plan: "pro" }],
+  ]) {
     await request(`${server.url}/sessions`, "POST", { sessionId, metadata });
   }
   const page = await open(`${server.url}/#/sessions`);
-  for (const [query, found] of [["parcel", "Lost parcel"], ["plan=pro", "b"], ["a", "Lost parcel"]]) {
+  for (const [query, found] of [
+    ["parcel", "Lost parcel"],
+    ["plan=pro", "b"],
+    ["a", "Lost parcel"],
+  ]) {
     await page.getByRole("searchbox").fill(query);
     await column(page, 1).toEqual([found]);
   }
@@ -85,7 +95,10 @@ it("decides a review, from the menu of a narrow screen", async () => {
 
 it("rolls back and changes config, and never shows a secret", async () => {
   const server = await serve();
-  const settings = [{ key: "size", type: "number", default: 1 }, { key: "token", type: "secret" }];
+  const settings = [
+    { key: "size", type: "number", default: 1 },
+    { key: "token", type: "secret" },
+  ];
   for (const version of ["1.0.0", "2.0.0"]) {
     const source = onMessage(`await ctx.emit("seen", ["${version}", ctx.settings]);`);
     await dormer(["deploy", agentFolder(source, { version, settings }), "--url", server.url]).exit;
@@ -104,7 +117,9 @@ it("rolls back and changes config, and never shows a secret", async () => {
   await set("size", "7");
   await set("token", "hush");
   await expect.poll(() => page.getByPlaceholder("Set, and hidden").inputValue()).toBe("");
-  expect((await conversation(server).turn()).emitted).toEqual([["1.0.0", { size: 7, token: "hush" }]]);
+  expect((await conversation(server).turn()).emitted).toEqual([
+    ["1.0.0", { size: 7, token: "hush" }],
+  ]);
 });
 
 it("charts usage and scores", async () => {

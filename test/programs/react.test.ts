@@ -12,7 +12,12 @@ import { click, say, textsOf, withChromium } from "./chromium.js";
 
 const newProfile = withChromium();
 const entryPoints = [`${ROOT}test/programs/pages/hooks.jsx`];
-const [bundle] = buildSync({ entryPoints, bundle: true, jsx: "automatic", write: false }).outputFiles;
+const [bundle] = buildSync({
+  entryPoints,
+  bundle: true,
+  jsx: "automatic",
+  write: false,
+}).outputFiles;
 
 const ECHO = onMessage(`
   const message = await ctx.sendMessage();
@@ -42,7 +47,9 @@ it("starts one session at the first send, and keeps it when its id is passed bac
   const sessions = async () => (await request(`${server.url}/sessions`)).body;
   expect(await sessions()).toEqual([]);
 
-  const [{ sessionId }] = await page.evaluate(() => Promise.all([agent.send("a"), agent.send("b")]));
+  const [{ sessionId }] = await page.evaluate(() =>
+    Promise.all([agent.send("a"), agent.send("b")]),
+  );
   await show({ sessionId });
   await rows.toEqual(["a", "A", "b", "B"]);
   expect(await sessions()).toMatchObject([{ id: sessionId }]);
@@ -119,7 +126,11 @@ it("makes a React project whose page, under Vite, talks to its agent", async () 
   const server = await serve(inProject("."));
   const main = readFileSync(inProject("web/main.tsx"), "utf8");
   writeFileSync(inProject("web/main.tsx"), main.replace("http://localhost:5135", server.url));
-  const vite = await createServer({ root: inProject("web"), server: { port: 0 }, logLevel: "error" });
+  const vite = await createServer({
+    root: inProject("web"),
+    server: { port: 0 },
+    logLevel: "error",
+  });
   onTestFinished(() => vite.close());
   await vite.listen();
 

@@ -22,7 +22,10 @@ it("reads the whole state at any event, through snapshots and into a fork's past
   const request = { agentId: "agent", fromMessageId: replies[1].messageId };
   const fork = { ...SCOPE, branchId: (await client.forkBranch("s", "main", request)).id };
 
-  for (const [scope, letters] of [[SCOPE, "abc"], [fork, "ab"]]) {
+  for (const [scope, letters] of [
+    [SCOPE, "abc"],
+    [fork, "ab"],
+  ]) {
     for (const [index, secret] of [...letters].entries()) {
       const { sequenceNumber } = replies[index];
       expect(await client.getStateAt(scope, sequenceNumber)).toMatchObject({
@@ -78,7 +81,10 @@ it("lists a hundred effects of a turn and counts the rest, a page of turns at a 
   for (const calls of ["0", "130", "1"]) await chat.turn(calls);
   const counts = (turns) => turns.map((turn) => [turn.effects.length, turn.omittedEffects]);
   const page = await client.getTurns(SCOPE, { limit: 2 });
-  expect(counts(page)).toEqual([[1, 0], [100, 30]]);
+  expect(counts(page)).toEqual([
+    [1, 0],
+    [100, 30],
+  ]);
   const earlier = await client.getTurns(SCOPE, { before: page[1].firstSequenceNumber });
   expect(counts(earlier)).toEqual([[0, 0]]);
 });
@@ -87,7 +93,8 @@ it("queries a cubby, and refuses a write or bad SQL as the caller's mistake", as
   const server = await serve(`${ROOT}examples/echo`);
   const client = new AgentClient(server.url);
   await conversation(server, { agentId: "echo" }).turn("hello");
-  const query = (sql, alias = "history") => client.queryCubby({ ...SCOPE, agentId: "echo" }, alias, sql);
+  const query = (sql, alias = "history") =>
+    client.queryCubby({ ...SCOPE, agentId: "echo" }, alias, sql);
 
   expect(await client.listCubbies("echo")).toEqual([{ alias: "history", scope: "branch" }]);
   for (const sql of ["DELETE FROM messages", "SELEC 1", "SELECT 1; DROP TABLE messages", " "]) {

@@ -5,9 +5,9 @@ import { href } from "../lib/route.js";
 import { useAction } from "../lib/use-action.js";
 import { useShell } from "../shell/context.js";
 import { Empty, Pending, Problem } from "../ui/feedback.js";
-import { Message } from "./message.js";
+import { alternativesByMessage } from "./alternatives.js";
+import { MessageList } from "./message-list.js";
 import { RequestCard } from "./request-card.js";
-import { START, alternativesByMessage } from "./alternatives.js";
 
 interface ThreadProps {
   agent: UseAgentResult;
@@ -17,14 +17,13 @@ interface ThreadProps {
 export function Thread({ agent, branches }: ThreadProps): ReactNode {
   const { messages, branchId, hasEarlier, status, error } = agent;
   const earlier = useAction();
-  const after = useMemo(
+  const alternativesAfter = useMemo(
     () => alternativesByMessage(branches ?? [], branchId),
     [branches, branchId],
   );
   if (status === "loading") return <Pending />;
   if (messages.length === 0 && status === "idle" && !error) return <Welcome />;
 
-  const beforeFirst = hasEarlier ? undefined : after.get(START);
   return (
     <div className="thread">
       {hasEarlier && (
@@ -34,13 +33,7 @@ export function Thread({ agent, branches }: ThreadProps): ReactNode {
       )}
       <Problem error={earlier.error} />
       <div role="log" aria-label="Messages" aria-busy={status === "running"}>
-        {messages.map((message, index) => (
-          <Message
-            key={message.id}
-            message={message}
-            alternatives={index === 0 ? beforeFirst : after.get(messages[index - 1]!.id)}
-          />
-        ))}
+        <MessageList {...{ messages, hasEarlier, alternativesAfter }} />
       </div>
       {agent.requests.map((request) => (
         <RequestCard key={requestIdOf(request)} request={request} respond={agent.respond} />

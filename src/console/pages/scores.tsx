@@ -45,7 +45,7 @@ function Evaluator({ summary, period }: { summary: EvaluatorSummary; period: Per
         {formatScore(averageScore)}{" "}
         <span className="muted">
           from {plural(totalCount, "score")}
-{passRate + failureCount > 0 && `, ${formatPercent(passRate)} passing`}
+          {passRate + failureCount > 0 && `, ${formatPercent(passRate)} passing`}
         </span>
       </p>
       <Loaded from={trend}>

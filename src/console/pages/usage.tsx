@@ -69,7 +69,10 @@ function Usage({ period: { from, to, days } }: { period: Period }): ReactNode {
           <>
             <Charts days={days} byDay={byDay} />
             <Breakdown rows={byModel} />
-<p className="muted">A model costs nothing here until it has a price. Set prices with <code>client.setPrices</code>.</p>
+            <p className="muted">
+              A model costs nothing here until it has a price. Set prices with{" "}
+              <code>client.setPrices</code>.
+            </p>
           </>
         )
       }

@@ -4,7 +4,8 @@ import { memo, useState, type SubmitEvent } from "react";
 import type { Todos } from "../src/index.js";
 
 export function App(options: UseAgentOptions) {
-  const { messages, state, status, requests, error, send, stop, respond } = useAgent<Todos>(options);
+  const { messages, state, status, requests, error, send, stop, respond } =
+    useAgent<Todos>(options);
   const [text, setText] = useState("");
   const [problem, setProblem] = useState<string>();
   const report = (failure: Error) => setProblem(failure.message);
@@ -19,10 +20,14 @@ export function App(options: UseAgentOptions) {
     <main>
       <h1>To do</h1>
       <ul>
-        {state?.items.map((item, index) => <li key={index}>{item}</li>)}
+        {state?.items.map((item, index) => (
+          <li key={index}>{item}</li>
+        ))}
       </ul>
       {status === "loading" && <p>Connecting. Is `npx dormer dev` running?</p>}
-      {messages.map((message) => <Message key={message.id} message={message} />)}
+      {messages.map((message) => (
+        <Message key={message.id} message={message} />
+      ))}
       {requests
         .filter((request) => request.type === "PERMISSION_REQUEST")
         .map((request) => (
@@ -34,7 +39,12 @@ export function App(options: UseAgentOptions) {
         ))}
       <p role="alert">{problem ?? error?.message}</p>
       <form onSubmit={submit}>
-        <input aria-label="Message" required value={text} onChange={(event) => setText(event.target.value)} />
+        <input
+          aria-label="Message"
+          required
+          value={text}
+          onChange={(event) => setText(event.target.value)}
+        />
         <button>Send</button>
         <button type="button" disabled={status !== "running"} onClick={() => stop().catch(report)}>
           Stop
