@@ -10,6 +10,7 @@ import {
   type AgentManifest,
 } from "../protocol/manifest.js";
 import { modelNameProblem } from "../protocol/providers.js";
+import { DEFAULT_SANDBOX_LIMITS } from "../protocol/sandbox.js";
 import { requireValid } from "./build-error.js";
 import { readMigrations } from "./migrations.js";
 
@@ -145,6 +146,17 @@ const configSchema = z.strictObject({
     })
     .partial()
     .default({}),
+  sandboxes: z
+    .strictObject({
+      timeoutMs: positive.max(86_400_000),
+      memoryMb: z.int().min(16).max(2 ** 20),
+      processes: z.int().min(8).max(4096),
+      outputBytes: positive.max(16 * 2 ** 20),
+      diskBytes: positive,
+      files: positive.max(1_000_000),
+    })
+    .partial()
+    .default({}),
 });
 
 /** `where` names the config in errors, and its paths start from `folder`. */
@@ -183,6 +195,7 @@ export function toManifest(
     fetch,
     lifecycle: { idleTimeoutMs: lifecycle.idleTimeout, whenBusy: lifecycle.whenBusy },
     limits: { ...DEFAULT_LIMITS, ...limits },
+    sandboxes: { ...DEFAULT_SANDBOX_LIMITS, ...data.sandboxes },
   };
   return { manifest, entry, inputs };
 }

@@ -1,4 +1,5 @@
 /** Options that several commands share. */
+import path from "node:path";
 import { InvalidArgumentError, Option } from "commander";
 import { DEFAULT_PORT } from "../protocol/defaults.js";
 
@@ -15,6 +16,16 @@ export function portOption(): Option {
 
 export function dataOption(): Option {
   return new Option("--data <folder>", "where conversations are stored").default(".dormer");
+}
+
+export function sandboxFoldersOption(): Option {
+  return new Option(
+    "--sandbox-folders <folders>",
+    `folders that sandboxes' commands may read, with "${path.delimiter}" between them`,
+  ).argParser((text, earlier: string[] = []) => [
+    ...earlier,
+    ...text.split(path.delimiter).filter(Boolean),
+  ]);
 }
 
 export function urlOption(): Option {

@@ -21,6 +21,7 @@ import type { LedgerReading, LogReader } from "./log/reader.js";
 import type { Input } from "./log/records.js";
 import { Recollection } from "./models/recollection.js";
 import type { Refusal } from "./refusal.js";
+import { Workspaces } from "./sandboxes/workspaces.js";
 import type { Services } from "./services.js";
 import { Inbox, SUPERSEDED } from "./turns/inbox.js";
 import { Interlude } from "./turns/interlude.js";
@@ -53,6 +54,7 @@ export class Branch {
   readonly questions = new Questions(this);
   readonly reviews = new Reviews(this);
   readonly files = new Files(this);
+  readonly workspaces = new Workspaces(this);
   readonly schedules = new Schedules(this);
   readonly cubbies = new Map<string, Cubby>();
   readonly calls: Calls;

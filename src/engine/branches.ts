@@ -93,7 +93,7 @@ export class Branches implements BranchOwner {
     why: Refusal,
     remove: () => Promise<unknown>,
   ): Promise<void> {
-    const { feeds, cubbies } = this.services;
+    const { feeds, cubbies, sandboxHost } = this.services;
     const entry = this.#entry(sessionId);
     entry.leaving = new Set(rows.map(({ id }) => id));
     try {
@@ -104,6 +104,7 @@ export class Branches implements BranchOwner {
       if (entry.leaving.has(MAIN_BRANCH)) entry.loaded = undefined;
       for (const { key } of rows) feeds.close(key, why);
       await Promise.all(rows.map(({ key }) => cubbies.discard(key)));
+      await Promise.all(rows.map(({ key }) => sandboxHost.discard(key)));
     } finally {
       entry.leaving = undefined;
       this.#tidy(sessionId);

@@ -1,13 +1,12 @@
 /** A branch's files, as its owner uploads, lists, reads and deletes them. */
 import type { Content, SignedUrl } from "../protocol/resources.js";
-import type { Branch } from "./branch.js";
 import type { Branches } from "./branches.js";
 import type { BranchAddress } from "./conversations.js";
 import type { Branching } from "./forks/branching.js";
 import { positionOf } from "./log/ids.js";
 import type { StoredFile } from "./log/records.js";
 import { SYSTEM } from "./principal.js";
-import { Refusal, branchNotFound } from "./refusal.js";
+import { Refusal } from "./refusal.js";
 import type { Services } from "./services.js";
 import type { Sessions } from "./sessions.js";
 import { isoTime } from "./time.js";
@@ -18,7 +17,7 @@ const URL_LIFE_MS = 15 * 60_000;
 type UrlClaims = [sessionId: string, branchId: string, contentId: string, expires: number];
 
 export interface Download {
-  content: Content;
+  content: Pick<Content, "name" | "contentType">;
   bytes: Uint8Array;
 }
 
@@ -36,28 +35,28 @@ export class Contents {
     type: string | undefined,
     bytes: Uint8Array,
   ): Promise<Content> {
-    const { files, log } = await this.#open(address);
+    const { files, log } = await this.sessions.loadBranch(address);
     const file = files.add(name, type, bytes);
     await log.flushed();
     return toContent(file);
   }
 
   async list(address: BranchAddress): Promise<Content[]> {
-    const { log } = await this.#open(address);
+    const { log } = await this.sessions.loadBranch(address);
     const contents = [...log.ledger.files.values()].map(toContent);
     await log.flushed();
     return contents;
   }
 
   async download(address: BranchAddress, contentId: string): Promise<Download> {
-    const { file, bytes } = await (await this.#open(address)).files.read(contentId);
+    const { file, bytes } = await (await this.sessions.loadBranch(address)).files.read(contentId);
     return { content: toContent(file), bytes };
   }
 
   delete(address: BranchAddress, contentId: string): Promise<void> {
     return this.branches.exclusively(address.sessionId, async () => {
       const tree = await this.branching.tree(address);
-      const { files, log } = await this.#open(address);
+      const { files, log } = await this.sessions.loadBranch(address);
       const forks = tree.childrenOf(tree.find(address.branchId)!);
       files.remove(
         contentId,
@@ -69,7 +68,7 @@ export class Contents {
 
   async sign(address: BranchAddress, contentId: string): Promise<SignedUrl> {
     const { vault, clock } = this.services;
-    (await this.#open(address)).files.require(contentId);
+    (await this.sessions.loadBranch(address)).files.require(contentId);
     const expires = clock.now() + URL_LIFE_MS;
     const claims: UrlClaims = [address.sessionId, address.branchId, contentId, expires];
     return { url: `/content/${vault.sign(URL_PURPOSE, claims)}`, expiresAt: isoTime(expires) };
@@ -83,13 +82,6 @@ export class Contents {
     }
     const [sessionId, branchId, contentId] = claims;
     return this.download({ principal: SYSTEM, sessionId, branchId }, contentId);
-  }
-
-  async #open({ principal, sessionId, branchId }: BranchAddress): Promise<Branch> {
-    await this.sessions.get(principal, sessionId);
-    const branch = await this.branches.load(sessionId, branchId);
-    if (!branch) throw branchNotFound(sessionId, branchId);
-    return branch;
   }
 }
 

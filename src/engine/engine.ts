@@ -12,6 +12,7 @@ import type {
   ReviewDecision,
   ReviewRequest,
 } from "../protocol/resources.js";
+import type { SandboxHost } from "../protocol/sandbox.js";
 import type { SqlHosts } from "../protocol/sql.js";
 import type { Store } from "../store/store.js";
 import { type BundleDefinition, Definitions } from "./agents/definitions.js";
@@ -33,6 +34,7 @@ import { Committer } from "./log/committer.js";
 import { Metering } from "./models/metering.js";
 import type { Principal } from "./principal.js";
 import { shuttingDown } from "./refusal.js";
+import { SandboxBrowser } from "./sandboxes/browser.js";
 import type { LogEntry, Services } from "./services.js";
 import { Sessions } from "./sessions.js";
 import { Users } from "./users/users.js";
@@ -42,6 +44,7 @@ export interface EngineOptions {
   clock: Clock;
   startExecutor: StartExecutor;
   sqlHosts: SqlHosts;
+  sandboxHost: SandboxHost;
   /** The key to stored secrets and signed links follows from it. */
   secret: string;
   /** Why no secret may be stored, if none may. */
@@ -60,6 +63,7 @@ export class Engine {
   readonly conversations: Conversations;
   readonly branching: Branching;
   readonly contents: Contents;
+  readonly sandboxes: SandboxBrowser;
   readonly configuration: Configuration;
   readonly services: Services;
   readonly branches: Branches;
@@ -80,6 +84,7 @@ export class Engine {
     };
     this.services = {
       cubbies,
+      sandboxHost: options.sandboxHost,
       vault,
       providers: options.providers,
       metering: new Metering(store),
@@ -106,6 +111,7 @@ export class Engine {
     this.configuration = new Configuration(this.services, this.branches, this.sessions);
     this.branching = new Branching(this.services, this.branches, this.sessions);
     this.contents = new Contents(this.services, this.branches, this.sessions, this.branching);
+    this.sandboxes = new SandboxBrowser(this.sessions);
   }
 
   /** Stores a version and makes it current, also after a restart. */
@@ -176,6 +182,7 @@ export class Engine {
     await this.branches.windDown(graceMs);
     this.branches.close();
     await this.services.cubbies.close();
+    await this.services.sandboxHost.close();
     this.halt();
   }
 

@@ -3,6 +3,7 @@ import type { ModelProviders } from "../effects/models/providers.js";
 import type { Clock } from "../protocol/clock.js";
 import type { LogLevel } from "../protocol/executor-messages.js";
 import type { AgentBundle } from "../protocol/manifest.js";
+import type { SandboxHost } from "../protocol/sandbox.js";
 import type { Store } from "../store/store.js";
 import type { Deployments } from "./agents/deployments.js";
 import type { ExecutorPool } from "./agents/executor-pool.js";
@@ -34,6 +35,7 @@ export interface Services {
   readonly executors: ExecutorPool;
   readonly feeds: Feeds;
   readonly cubbies: Cubbies;
+  readonly sandboxHost: SandboxHost;
   readonly config: ConfigStore;
   readonly vault: Vault;
   readonly providers: ModelProviders;

@@ -8,7 +8,9 @@ import type {
   Session,
 } from "../protocol/resources.js";
 import { type BranchRow, type SessionRow, metadataText } from "../store/store.js";
+import type { Branch } from "./branch.js";
 import type { Branches } from "./branches.js";
+import type { BranchAddress } from "./conversations.js";
 import { type Principal, mayReach } from "./principal.js";
 import { Refusal, branchNotFound, sessionNotFound } from "./refusal.js";
 import type { Services } from "./services.js";
@@ -104,6 +106,13 @@ export class Sessions {
     const row = await this.services.store.getBranch(id, branchId);
     if (!row) throw branchNotFound(id, branchId);
     return row;
+  }
+
+  async loadBranch({ principal, sessionId, branchId }: BranchAddress): Promise<Branch> {
+    await this.#require(principal, sessionId);
+    const branch = await this.branches.load(sessionId, branchId);
+    if (!branch) throw branchNotFound(sessionId, branchId);
+    return branch;
   }
 
   async #require(principal: Principal, id: string): Promise<SessionRow> {

@@ -4,6 +4,7 @@ import type { JsonObject, PatchOperation } from "./json.js";
 import type { ModelCall, ToolOutcome } from "./models.js";
 import type { Attachment } from "./resources.js";
 import type { ClientToolAugmentation } from "./run-config.js";
+import type { SandboxCall } from "./sandbox.js";
 import type { Statement } from "./sql.js";
 
 /** Effects with no result. The code goes on at once, and the server keeps their order. */
@@ -136,4 +137,5 @@ export type Call =
   | FileCall
   | ScheduleCall
   | ModelCall
+  | SandboxCall
   | { kind: "unschedule"; key: string };

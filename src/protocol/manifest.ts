@@ -1,6 +1,7 @@
 /** An agent as the build hands it to the server. */
 
 import type { JsonObject } from "./json.js";
+import type { SandboxLimits } from "./sandbox.js";
 import type { Migration, SqlLimits } from "./sql.js";
 
 export type WhenBusy = "queue" | "reject" | "interrupt";
@@ -99,6 +100,7 @@ export interface AgentManifest {
   fetch: { allow: string[] };
   lifecycle: { idleTimeoutMs: number; whenBusy: WhenBusy };
   limits: AgentLimits;
+  sandboxes: SandboxLimits;
 }
 
 export interface AgentBundle {

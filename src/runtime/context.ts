@@ -16,6 +16,7 @@ import type { Gateway } from "./models/gateway.js";
 import { createModels } from "./models/index.js";
 import { outcomeOfContent } from "./models/offered-tool.js";
 import { Reply } from "./models/reply.js";
+import { createSandboxes } from "./sandboxes.js";
 import { toScheduleCall } from "./schedule.js";
 
 export interface ContextParts {
@@ -79,6 +80,7 @@ export function createContext(parts: ContextParts): Context<JsonObject> {
     reply: async (options = {}) => new Reply(parts, ctx, options).run(),
     cubby: (alias) => createCubby(effects, alias),
     files: createFiles(effects),
+    sandboxes: createSandboxes(effects),
     schedule: async (key, when, payload) => effects.call(toScheduleCall(key, when, payload)),
     unschedule: (key) => effects.call({ kind: "unschedule", key }),
 

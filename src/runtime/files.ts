@@ -1,6 +1,6 @@
 import type { Attachment } from "../protocol/resources.js";
 import type { Files } from "../sdk/context.js";
-import { fromBase64, isBytes, toBase64 } from "./bytes.js";
+import { encodeContent, fromBase64 } from "./bytes.js";
 import type { Effects } from "./effects.js";
 
 export function createFiles(effects: Effects): Files {
@@ -8,10 +8,9 @@ export function createFiles(effects: Effects): Files {
     read: async (file) =>
       fromBase64(await effects.call({ kind: "file.read", contentId: idOfFile(file) })),
     async write(name, content, options) {
-      const bytes = typeof content === "string" ? new TextEncoder().encode(content) : content;
-      if (!isBytes(bytes)) throw new TypeError("files.write takes a string or a Uint8Array.");
+      const data = encodeContent(content, "files.write");
       const contentType = options?.contentType;
-      return effects.call({ kind: "file.write", name, data: toBase64(bytes), contentType });
+      return effects.call({ kind: "file.write", name, data, contentType });
     },
   };
 }

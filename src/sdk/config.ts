@@ -8,6 +8,7 @@ import type {
   SettingManifest,
   WhenBusy,
 } from "../protocol/manifest.js";
+import type { SandboxLimits } from "../protocol/sandbox.js";
 
 export type { Duration };
 
@@ -61,6 +62,8 @@ export interface AgentConfig {
     whenBusy?: WhenBusy;
   };
   limits?: Partial<AgentLimits>;
+  /** The limits of each of `ctx.sandboxes`, and of the commands in them. */
+  sandboxes?: Partial<SandboxLimits>;
 }
 
 /** Returns its argument, keeping its literal types. */

@@ -9,6 +9,7 @@ import type { CubbyHandle } from "./cubby.js";
 import type { InboundEvent } from "./events.js";
 import type { CubbyAlias, Models, PayloadArguments, Settings } from "./known.js";
 import type { ReplyOptions, ReplyResult } from "./models.js";
+import type { Sandboxes } from "./sandbox.js";
 
 // Without a type argument, `ctx.state.count += 1` must compile.
 // eslint-disable-next-line @typescript-eslint/no-explicit-any
@@ -117,6 +118,8 @@ export interface Context<State extends object = UntypedState> {
   /** A SQLite database that `dormer.config.ts` declares. */
   cubby(alias: CubbyAlias): CubbyHandle;
   readonly files: Files;
+  /** Workspaces with a history, in which commands run confined. */
+  readonly sandboxes: Sandboxes;
   /**
    * Sends this agent the input `schedule`, with `{ key, payload }`, even if it sleeps. It replaces
    * any schedule with the same key. Resolves with the first time that it is due.

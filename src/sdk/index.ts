@@ -37,5 +37,7 @@ export type {
 } from "./events.js";
 export type { KnownCubbies, KnownModels, KnownSettings } from "./known.js";
 export type * from "./models.js";
+export type * from "./sandbox.js";
+export { type SandboxTools, sandboxTools } from "./sandbox-tools.js";
 export { type Schema, type Tool, type ToolContext, type ToolSet, tool } from "./tool.js";
 export type { FinishReason, TokenUsage } from "../protocol/models.js";

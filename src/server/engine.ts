@@ -6,6 +6,7 @@ import { Engine } from "../engine/engine.js";
 import type { Observer } from "../engine/observer.js";
 import { startExecutorProcess } from "../executor/process.js";
 import { systemClock } from "../protocol/clock.js";
+import { LocalSandboxHost } from "../sandbox/host.js";
 import { cachedIn } from "../sql/hosts.js";
 import { startSqlHostProcess } from "../sql/index.js";
 import type { Store } from "../store/store.js";
@@ -25,6 +26,12 @@ export function createEngine(
     clock: systemClock,
     startExecutor: startExecutorProcess,
     sqlHosts: cachedIn(path.resolve(options.data, "cache", "cubbies"), startSqlHostProcess),
+    sandboxHost: new LocalSandboxHost({
+      cacheFolder: path.resolve(options.data, "cache", "sandboxes"),
+      data: options.data,
+      readOnly: options.sandboxFolders,
+      warn: (text) => log({ level: "warn", text }),
+    }),
     ...loadSecret(options, log),
     providers: createProviders(() => options.env?.() ?? process.env),
     bundleDefinition,

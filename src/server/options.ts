@@ -34,6 +34,8 @@ export interface ServerOptions {
     cors?: string[];
   };
   limits?: Partial<ServerLimits>;
+  /** Folders that every sandbox's commands may read, such as a Python environment. */
+  sandboxFolders?: string[];
   /** `s3://bucket/path`, where Litestream keeps a copy. An empty data folder is restored from it. */
   replica?: string;
   /** The address to listen on. Any but the default, 127.0.0.1, needs `auth`. */

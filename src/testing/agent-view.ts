@@ -13,6 +13,7 @@ import type { SentRequest } from "./fetch-stand-in.js";
 import type { Harness, Tab } from "./harness.js";
 import type { LifecycleEvent } from "./lifecycle-recorder.js";
 import type { ModelCall } from "./models/script.js";
+import { SandboxView } from "./sandbox-view.js";
 import { type PublishedEvent, type TurnResult, publishedIn, turnResult } from "./turn-result.js";
 
 export class AgentView<State> {
@@ -110,6 +111,10 @@ export class AgentView<State> {
       conversations.query(address, alias, statement),
     );
     return rowsOf(result) as Row[];
+  }
+
+  sandbox(name: string): SandboxView {
+    return new SandboxView(this.harness, { ...this.tab.address, name });
   }
 
   async readFile(file: Attachment | string): Promise<Uint8Array> {

@@ -66,6 +66,7 @@ export class Harness {
       seed: String(options.seed ?? ""),
       fetch: standInFetch(options.fetch, harness.fetches, () => harness.world),
       providers: harness.models,
+      sandboxFolders: options.sandboxFolders,
       report: ({ level, text, bundle }) => {
         harness.logs.push({ level, text: bundle?.sourceMap ? mapStack(text, bundle) : text });
       },

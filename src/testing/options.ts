@@ -28,6 +28,8 @@ export interface TestAgentOptions {
   models?: Record<string, ModelScript>;
   /** Stand-ins for the tools of the user's client, by name. */
   tools?: Record<string, ClientToolHandler>;
+  /** Folders that sandboxes' commands may read, as an operator would give them. */
+  sandboxFolders?: string[];
   /** Where the fake clock starts. By default at the start of 2030, UTC. */
   now?: Date | number;
   /** The agent's random values follow from it. */

@@ -10,6 +10,8 @@ export async function outcomeOf(harness: Harness): Promise<Record<string, unknow
   const views = harness.tabs.map((tab) => new AgentView(harness, tab));
   const tables = [];
   for (const tab of harness.tabs) tables.push(await tablesOf(harness, tab));
+  const sandboxes = [];
+  for (const tab of harness.tabs) sandboxes.push(await sandboxesOf(harness, tab));
   const outcome = {
     "turns' endings": views.map(endingsOf),
     messages: views.map((view) =>
@@ -21,6 +23,7 @@ export async function outcomeOf(harness: Harness): Promise<Record<string, unknow
     state: views.map((view) => view.state),
     "published events": views.map((view) => view.published),
     cubbies: tables,
+    sandboxes,
     schedules: views.map((view) => view.schedules),
     "open reviews": views.map((view) => view.reviews.map(({ name }) => name)),
     "outside writes": writesIn(harness.fetches),
@@ -55,6 +58,16 @@ async function tablesOf(harness: Harness, tab: Tab): Promise<Record<string, unkn
     }
   }
   return tables;
+}
+
+async function sandboxesOf(harness: Harness, tab: Tab): Promise<object[]> {
+  const sandboxes = [];
+  for (const [name, { version }] of [...(tab.ledger?.sandboxes ?? [])]) {
+    if (version === 0) continue;
+    const files = await new AgentView(harness, tab).sandbox(name).list("", { recursive: true });
+    sandboxes.push({ name, version, files });
+  }
+  return sandboxes;
 }
 
 /** A request that is safe to repeat counts once, however often it was sent. */

@@ -1,4 +1,5 @@
 /** A whole server in this process: the real engine and store, on a fake clock, with a plug to pull. */
+import { randomUUID } from "node:crypto";
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import path from "node:path";
@@ -9,7 +10,9 @@ import { type ModelProviders, createProviders } from "../effects/models/provider
 import { Engine } from "../engine/engine.js";
 import type { LogEntry } from "../engine/services.js";
 import type { Clock } from "../protocol/clock.js";
+import type { SandboxHost } from "../protocol/sandbox.js";
 import type { SqlHosts } from "../protocol/sql.js";
+import { LocalSandboxHost } from "../sandbox/host.js";
 import { cachedIn } from "../sql/hosts.js";
 import { localSqlHost } from "../sql/index.js";
 import { openSqliteStore } from "../store/sqlite/index.js";
@@ -33,6 +36,7 @@ export interface WorldOptions {
   fetch: Fetch;
   providers?: ModelProviders;
   report: (entry: LogEntry) => void;
+  sandboxFolders?: string[];
   wiretap?: Wiretap;
   fateOf?: (appends: Append[]) => CommitFate;
   /** Called when a new engine is ready, after a crash too. */
@@ -50,6 +54,8 @@ export class World {
 
   readonly #restoreGlobals = replaceGlobals();
   readonly #pending = new Set<Promise<unknown>>();
+  /** One for each start. */
+  readonly #sandboxHosts: SandboxHost[] = [];
   #engineClock!: Clock;
   #life = { isOver: true };
   #restarting: Promise<void> | undefined;
@@ -76,6 +82,7 @@ export class World {
       store: this.#storeFor(life),
       clock: this.#engineClock,
       sqlHosts: this.#sqlHosts(),
+      sandboxHost: this.#sandboxHost(),
       secret: "a secret for tests",
       providers: this.options.providers ?? createProviders(() => ({})),
       bundleDefinition,
@@ -159,6 +166,7 @@ export class World {
     await this.ready().catch(() => {});
     this.#halt();
     this.#restoreGlobals();
+    await Promise.all(this.#sandboxHosts.map((host) => host.close()));
     await this.store.close();
     if (this.cacheFolder) rmSync(this.cacheFolder, { recursive: true, force: true });
   }
@@ -175,7 +183,24 @@ export class World {
     };
   }
 
-  #hold(work: Promise<void>): Promise<void> {
+  /** Commands are real, and take real time. The world has not settled while one runs. */
+  #sandboxHost(): SandboxHost {
+    const cacheFolder = path.join(tmpdir(), `dormer-sandboxes-${randomUUID()}`);
+    const host = new LocalSandboxHost({
+      cacheFolder,
+      data: cacheFolder,
+      readOnly: this.options.sandboxFolders,
+      warn: (text) => this.options.report({ level: "warn", text }),
+    });
+    this.#sandboxHosts.push(host);
+    return {
+      run: (job) => this.#hold(host.run(job)),
+      discard: (group) => this.#hold(host.discard(group)),
+      close: () => host.close(),
+    };
+  }
+
+  #hold<Result>(work: Promise<Result>): Promise<Result> {
     this.#pending.add(work);
     return work.finally(() => {
       this.#pending.delete(work);
@@ -186,7 +211,8 @@ export class World {
   #halt(): void {
     if (this.#life.isOver) return;
     this.#life.isOver = true;
-    this.engine.halt();
+    // There is none if it refused its options.
+    this.engine?.halt();
     this.time.cancelAll(this.#engineClock);
   }
 

@@ -16,6 +16,7 @@ const POLL_MS = 100;
 export interface DevOptions {
   port: number;
   data: string;
+  sandboxFolders?: string[];
 }
 
 export async function runDev(given: string[], options: DevOptions): Promise<void> {

@@ -1,7 +1,7 @@
 /** The options of `dormer serve`. Each has a variable, which may also be in a `.env` file. */
 import { type Command, InvalidArgumentError, Option } from "commander";
 import { DEFAULT_HOST } from "../../protocol/defaults.js";
-import { dataOption, portOption } from "../options.js";
+import { dataOption, portOption, sandboxFoldersOption } from "../options.js";
 
 export type Variables = Record<string, string | undefined>;
 
@@ -14,6 +14,7 @@ export interface PlaceOptions {
 
 export interface ServeOptions extends PlaceOptions {
   cors?: string[];
+  sandboxFolders?: string[];
   oidcIssuer?: string;
   oidcAudience?: string;
   oidcRolesClaim?: string;
@@ -48,6 +49,7 @@ export function accessOptions(): Option[] {
     ),
     new Option("--oidc-audience <name>", "the audience that those tokens must name"),
     new Option("--oidc-roles-claim <name>", "the claim with a user's roles (default: roles)"),
+    sandboxFoldersOption(),
     limit("--rate-limit <number>", "requests a second, for each user"),
     limit("--max-streams-per-user <number>", "live streams, for each user"),
     limit("--max-streams <number>", "live streams, in all"),

@@ -27,6 +27,7 @@ export async function runServe(
   const server = await startServer({
     ...{ data, host, port, replica, secret, env, onLog },
     agents: folders,
+    sandboxFolders: options.sandboxFolders,
     auth: { adminKey, cors: options.cors, oidc: oidcOf(options) },
     limits: limitsOf(options),
   }).catch((error: NodeJS.ErrnoException) => {

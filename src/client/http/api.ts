@@ -33,7 +33,6 @@ import { Conversation } from "../conversation/conversation.js";
 import type { ConversationMessage } from "../conversation/transcript.js";
 import { createValidationError, nullIfNotFound } from "../errors.js";
 import type { AgentEvent } from "../events.js";
-import { EvalsApi } from "./evals.js";
 import { Http, toJson } from "./http.js";
 import {
   agentPath,
@@ -45,8 +44,9 @@ import {
   sessionPath,
   withQuery,
 } from "./paths.js";
+import { SandboxesApi } from "./sandboxes.js";
 
-export class AgentHttpApi extends EvalsApi {
+export class AgentHttpApi extends SandboxesApi {
   protected readonly http: Http;
 
   constructor(baseUrl: string, options: HttpOptions = {}) {

@@ -22,8 +22,7 @@ export class Files {
     if (log.ledger.files.size >= MAX_FILES) {
       throw new Refusal("TooLarge", `A branch may have ${MAX_FILES} files. Delete some first.`);
     }
-    // Cut first: that may leave half a character, which no header can carry.
-    const name = givenName.slice(-MAX_NAME_CHARS).replace(/[\p{Cc}\p{Cs}]/gu, "") || "upload";
+    const name = cleanName(givenName);
     const file: StoredFile = {
       id: `${idAt(log.key, log.head.position)}-f`,
       name,
@@ -72,6 +71,11 @@ export class Files {
     log.append(["unfile", id]);
     if (owner === log.key && !isInherited) (log.batch.extras.removedBlobs ??= []).push(id);
   }
+}
+
+export function cleanName(name: string): string {
+  // Cut first: that may leave half a character, which no header can carry.
+  return name.slice(-MAX_NAME_CHARS).replace(/[\p{Cc}\p{Cs}]/gu, "") || "upload";
 }
 
 export function toAttachment({ id, name, contentType, sizeBytes }: StoredFile): Attachment {

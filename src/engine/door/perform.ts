@@ -7,6 +7,8 @@ import { readMessages } from "../log/history.js";
 import { callTool, listTools } from "../models/mcp-calls.js";
 import { ModelCaller } from "../models/model-call.js";
 import { replyStep } from "../models/reply-step.js";
+import { describeCall } from "../sandboxes/workspace.js";
+import { isSandboxCall } from "../sandboxes/workspaces.js";
 import type { Fetches } from "./fetches.js";
 import type { OpenResponses } from "./open-responses.js";
 import type { Performance } from "./performance.js";
@@ -22,7 +24,7 @@ export function perform(
   { fetches, models }: OpenResponses,
 ): Performed {
   const { instance, key } = performance;
-  const { log, questions, reviews, files, schedules } = instance.branch;
+  const { log, questions, reviews, files, schedules, workspaces } = instance.branch;
 
   /** For a change to the log, which is committed together with its result. */
   const write = (change: () => Outcome | undefined): Outcome | undefined => {
@@ -32,6 +34,7 @@ export function perform(
     return outcome;
   };
 
+  if (isSandboxCall(call)) return workspaces.perform(call, performance);
   switch (call.kind) {
     case "history": {
       const view = { reader: log.reader, end: log.head.position };
@@ -86,7 +89,7 @@ export function hasJournalledResult(call: Call): boolean {
 /** Whether losing its result would cost money or leave doubt, so that it is committed at once. */
 export function isCostly(call: Call): boolean {
   if (call.kind === "fetch") return isWrite(call);
-  return ["model.generate", "model.embed", "mcp.call"].includes(call.kind);
+  return ["model.generate", "model.embed", "mcp.call", "sandbox.exec"].includes(call.kind);
 }
 
 /** What a call does if it writes, to name it by when a replay disagrees. */
@@ -107,6 +110,11 @@ export function labelOf(call: Call): string {
       return `called the model ${call.alias} for step ${call.step} of a reply`;
     case "mcp.call":
       return `called ${call.name} on the MCP server ${call.server}`;
+    case "sandbox.write":
+    case "sandbox.remove":
+    case "sandbox.restore":
+    case "sandbox.exec":
+      return `asked the sandbox ${call.name} to ${describeCall(call).slice(0, QUOTED_CHARS)}`;
     case "file.write":
       return `stored the file ${call.name}`;
     case "schedule":

@@ -5,6 +5,7 @@ import type { Call, Output } from "../../protocol/effects.js";
 import { type JsonObject, type PatchOperation, isRecord } from "../../protocol/json.js";
 import type { Prompt } from "../../protocol/models.js";
 import type { Statement } from "../../protocol/sql.js";
+import { sandboxCallSchemas } from "../sandboxes/schemas.js";
 
 const MAX_WAIT_MS = 365 * 86_400_000;
 const LATEST_TIME = Date.UTC(3000, 0);
@@ -119,6 +120,7 @@ const callSchema: z.ZodType<Call> = z.discriminatedUnion("kind", [
   }),
   z.object({ kind: z.literal("mcp.list"), server: id }),
   z.object({ kind: z.literal("mcp.call"), server: id, name: id, arguments: record }),
+  ...sandboxCallSchemas,
   z.object({ kind: z.literal("file.read"), contentId: id }),
   z.object({
     kind: z.literal("file.write"),

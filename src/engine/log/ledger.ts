@@ -67,7 +67,7 @@ const VALUES = [
   "generations",
   "queue",
 ] as const;
-const MAPS = ["states", "cubbies", "files", "schedules", "reviews"] as const;
+const MAPS = ["states", "cubbies", "files", "sandboxes", "schedules", "reviews"] as const;
 
 export class Ledger {
   messageCount = 0;
@@ -81,6 +81,8 @@ export class Ledger {
   states = new Map<string, AgentState>();
   cubbies = new Map<string, CubbyState>();
   files = new Map<string, StoredFile>();
+  /** Only each one's last step. Its files are read from the log when it is used. */
+  sandboxes = new Map<string, { position: number; version: number }>();
   schedules = new Map<string, Schedule>();
   reviews = new Map<string, ReviewRequest>();
 
@@ -206,6 +208,16 @@ export class Ledger {
           ...(this.cubbies.get(record[1]) ?? NEW_CUBBY),
           ...record[2],
         });
+        return;
+      case "sandbox": {
+        const [, name, step] = record;
+        const version = step.version?.number ?? this.sandboxes.get(name)?.version ?? 0;
+        this.sandboxes.set(name, { position: step.position, version });
+        return;
+      }
+      case "sandbox.rewind":
+        if (record[2] === null) this.sandboxes.delete(record[1]);
+        else this.sandboxes.get(record[1])!.position = record[2];
         return;
       case "file":
         this.files.set(record[1].id, record[1]);

@@ -7,6 +7,7 @@ import type { Caller } from "../../protocol/contract.js";
 import type { CustomEvent, EventOf, ProtocolEvent, QuestionEvent } from "../../protocol/events.js";
 import type { JsonObject, PatchOperation } from "../../protocol/json.js";
 import type { Attachment, ReviewRequest } from "../../protocol/resources.js";
+import type { TreeChange } from "../../protocol/sandbox.js";
 
 export interface Input {
   runId: string;
@@ -81,6 +82,16 @@ export interface CubbyState {
   diffsTo: number;
 }
 
+/** Some of a sandbox's changes. Its new blobs are in the same commit. */
+export interface SandboxStep {
+  /** Its own place in the log, and that of the sandbox's step before it. */
+  position: number;
+  previous: number | null;
+  changes: TreeChange[];
+  /** Set on the step that completes a version. */
+  version?: { number: number; time: number; cause: string };
+}
+
 export interface Summary {
   text: string;
   position: number;
@@ -99,6 +110,9 @@ export type PrivateRecord =
   | [kind: "summary", summary: Summary]
   | [kind: "usage", usage: TurnUsage]
   | [kind: "cubby", name: string, changes: Partial<CubbyState>, diff?: string]
+  | [kind: "sandbox", name: string, step: SandboxStep]
+  /** The sandbox's steps after this position never became a version. */
+  | [kind: "sandbox.rewind", name: string, position: number | null]
   | [kind: "file", file: StoredFile]
   | [kind: "unfile", id: string]
   | [kind: "schedule", schedule: Schedule]

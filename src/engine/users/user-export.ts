@@ -10,6 +10,7 @@ import type { Branches } from "../branches.js";
 import { BranchTree } from "../forks/tree.js";
 import { LogReader } from "../log/reader.js";
 import type { StoredFile } from "../log/records.js";
+import { Versions } from "../sandboxes/versions.js";
 import type { Services } from "../services.js";
 import { toSession } from "../sessions.js";
 import { isoTime } from "../time.js";
@@ -88,6 +89,10 @@ export class UserExport {
       if (!sentFiles.has(file.id)) yield* this.#file(place, file);
       sentFiles.add(file.id);
     }
+    for (const [name, { position }] of ledger.sandboxes) {
+      const { versions } = await Versions.read(this.services.store, reader, position);
+      yield* this.#sandbox(place, name, versions, sentFiles);
+    }
     for (const name of ledger.cubbies.keys()) {
       yield* this.#cubby(place, branchCubby(this.services, this.branches, row, name));
     }
@@ -98,13 +103,24 @@ export class UserExport {
     const blob = await this.services.store.readBlob(owner, file.id);
     // It has been deleted since the branch was read.
     if (!blob) return;
-    const bytes = Buffer.from(blob.buffer, blob.byteOffset, blob.length);
     const about = { type: "file", ...place, file: { ...file, createdAt: isoTime(createdAt) } };
-    yield `${opened(about, "base64")}"`;
-    for (let start = 0; start < bytes.length; start += FILE_PIECE_BYTES) {
-      yield bytes.toString("base64", start, start + FILE_PIECE_BYTES);
+    yield* lineWithBytes(about, blob);
+  }
+
+  /** Every version, as its changes. A blob is sent once for a session, before its first use. */
+  async *#sandbox(place: object, sandbox: string, versions: Versions, sent: Set<string>): Pieces {
+    for (const { version, changes } of versions.all()) {
+      for (const [, entry] of changes) {
+        if (entry?.kind !== "file" || sent.has(entry.hash)) continue;
+        const { hash } = entry;
+        const blob = await versions.findBlob(sandbox, hash);
+        // The branch has been deleted since it was read.
+        if (!blob) return;
+        sent.add(hash);
+        yield* lineWithBytes({ type: "sandboxBlob", ...place, hash }, blob);
+      }
+      yield line({ type: "sandboxVersion", ...place, sandbox, ...version, changes });
     }
-    yield '"}\n';
   }
 
   async *#cubby(place: object, { query, ...names }: StoredCubby): Pieces {
@@ -151,6 +167,15 @@ export class UserExport {
 
 function line(record: object): string {
   return `${JSON.stringify(record)}\n`;
+}
+
+function* lineWithBytes(record: object, blob: Uint8Array): Generator<string> {
+  const bytes = Buffer.from(blob.buffer, blob.byteOffset, blob.length);
+  yield `${opened(record, "base64")}"`;
+  for (let start = 0; start < bytes.length; start += FILE_PIECE_BYTES) {
+    yield bytes.toString("base64", start, start + FILE_PIECE_BYTES);
+  }
+  yield '"}\n';
 }
 
 /** Adds a member that is JSON already. */

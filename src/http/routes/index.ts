@@ -11,6 +11,7 @@ import { evalRoutes } from "./evals.js";
 import { operationRoutes } from "./operations.js";
 import { reviewRoutes } from "./reviews.js";
 import { type Route, route } from "./route.js";
+import { sandboxRoutes } from "./sandboxes.js";
 import { sessionRoutes } from "./sessions.js";
 import { usageRoutes } from "./usage.js";
 import { userRoutes } from "./users.js";
@@ -33,6 +34,7 @@ export const ROUTES: Route[] = [
   ...sessionRoutes,
   ...branchRoutes,
   ...contentRoutes,
+  ...sandboxRoutes,
   ...conversationRoutes,
   ...reviewRoutes,
   ...usageRoutes,
