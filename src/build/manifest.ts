@@ -149,7 +149,10 @@ const configSchema = z.strictObject({
   sandboxes: z
     .strictObject({
       timeoutMs: positive.max(86_400_000),
-      memoryMb: z.int().min(16).max(2 ** 20),
+      memoryMb: z
+        .int()
+        .min(16)
+        .max(2 ** 20),
       processes: z.int().min(8).max(4096),
       outputBytes: positive.max(16 * 2 ** 20),
       diskBytes: positive,

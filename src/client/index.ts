@@ -35,7 +35,12 @@ export type {
 export type { JsonObject, JsonValue, PatchOperation } from "../protocol/json.js";
 export type * from "../protocol/resources.js";
 export * from "../protocol/run-config.js";
-export type { SandboxDifference, SandboxEntry, SandboxSummary, SandboxVersion } from "../protocol/sandbox.js";
+export type {
+  SandboxDifference,
+  SandboxEntry,
+  SandboxSummary,
+  SandboxVersion,
+} from "../protocol/sandbox.js";
 export type { Budgets, Price, UsageRecord, UsageTotals } from "../protocol/usage.js";
 
 export type { AnswerTo } from "./answers.js";

@@ -80,7 +80,8 @@ function killIfRunning(pid: number): void {
 /** Node's own pipes are sockets, with which `echo > /dev/stderr` fails. */
 async function openPipes(folder: string): Promise<{ reader: Readable; writer: number }[]> {
   const names = OUTPUT_STREAMS.map((stream) => path.join(folder, stream));
-  if (!names.every(fs.existsSync)) await promisify(execFile)("/usr/bin/mkfifo", ["-m666", ...names]);
+  if (!names.every(fs.existsSync))
+    await promisify(execFile)("/usr/bin/mkfifo", ["-m666", ...names]);
   return names.map((name) => {
     const fd = fs.openSync(name, fs.constants.O_RDONLY | fs.constants.O_NONBLOCK);
     const writer = fs.openSync(name, fs.constants.O_WRONLY);

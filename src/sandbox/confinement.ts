@@ -7,7 +7,7 @@ import {
   type SandboxLimits,
   WORKSPACE_PATH,
 } from "../protocol/sandbox.js";
-import { type View, mountsFor } from "./view.js";
+import { type View, bindReadOnly, mountsFor } from "./view.js";
 
 const NOBODY = 65534;
 const MAX_OPEN_FILES = 1024;
@@ -60,7 +60,9 @@ export class Confinement {
 
     // Only root can reach the folders to mount them. A second bubblewrap then runs as nobody.
     return [
-      ...["--ro-bind", this.bwrap, this.bwrap, "--bind", "/proc/sys/user", "/proc/sys/user"],
+      ...bindReadOnly(this.bwrap, this.bwrap),
+      // It sets its own limit on namespaces here.
+      ...["--bind", "/proc/sys/user", "/proc/sys/user"],
       ...[...seal, "--cap-add", "CAP_SETUID", "--cap-add", "CAP_SETGID", "--"],
       ...["/usr/bin/setpriv", `--reuid=${this.owner}`, `--regid=${this.owner}`, "--clear-groups"],
       ...["--inh-caps=-all", this.bwrap, ...enter, "--dev-bind", "/", "/"],

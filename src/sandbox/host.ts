@@ -73,10 +73,9 @@ export class LocalSandboxHost implements SandboxHost {
     if (this.#runner) return this.#runner;
     const scratch = this.#newPath();
     this.#runner = chooseRunner(this.#view, scratch, this.options.warn);
-    void this.#track("", this.#runner.then(
-      () => {},
-      () => (this.#runner = undefined),
-    ).then(() => this.#remove(path.dirname(scratch))));
+    const settled = this.#runner.catch(() => (this.#runner = undefined));
+    const tidied = settled.then(() => this.#remove(path.dirname(scratch)));
+    void this.#track("", tidied);
     return this.#runner;
   }
 

@@ -5,43 +5,46 @@ import { weightOf } from "./walk.js";
 
 const HELD_MEMORY = /^(?:RssAnon|RssShmem|VmSwap):\s+(\d+) kB/gm;
 
-export interface Usage {
-  memoryBytes: number;
-  /** The size of the files that are open, but no longer in any folder. */
-  unlinkedBytes: number;
-}
-
 export function isRunning(pid: number): boolean {
   return /^State:\s+[^ZX\s]/m.test(read(`/proc/${pid}/status`));
 }
 
-/** Of this process and all that descend from it. */
-export async function measureUsage(first: number, pacer: Pacer): Promise<Usage> {
+/** Of this process and all that descend from it. Pages that they share count for each. */
+export async function measureMemory(pid: number, pacer: Pacer): Promise<number> {
+  let bytes = 0;
+  for await (const folder of family(pid, pacer)) {
+    for (const [, kilobytes] of read(`${folder}/status`).matchAll(HELD_MEMORY)) {
+      bytes += Number(kilobytes) * 1024;
+    }
+  }
+  return bytes;
+}
+
+/** The size of the files that they hold open, but that are no longer in any folder. */
+export async function measureUnlinked(pid: number, pacer: Pacer): Promise<number> {
+  const sizes = new Map<string, number>();
+  for await (const folder of family(pid, pacer)) {
+    for (const descriptor of list(`${folder}/fd`)) {
+      if (pacer.isDue) await pacer.pause();
+      const stats = unlessGone(() => statSync(`${folder}/fd/${descriptor}`));
+      if (stats?.isFile() && stats.nlink === 0)
+        sizes.set(`${stats.dev}:${stats.ino}`, weightOf(stats));
+    }
+  }
+  return [...sizes.values()].reduce((sum, bytes) => sum + bytes, 0);
+}
+
+/** Gives a folder of /proc for each process: its last thread's, as the first may have ended. */
+async function* family(first: number, pacer: Pacer): AsyncGenerator<string> {
   const pids = new Set([String(first)]);
-  const unlinked = new Map<string, number>();
-  let memoryBytes = 0;
   for (const pid of pids) {
     const threads = list(`/proc/${pid}/task`).map((id) => `/proc/${pid}/task/${id}`);
     for (const thread of threads) {
       if (pacer.isDue) await pacer.pause();
       for (const child of read(`${thread}/children`).match(/\d+/g) ?? []) pids.add(child);
     }
-    // The first thread may have ended, and then shows nothing.
-    const living = threads.at(-1);
-    if (!living) continue;
-    for (const [, kilobytes] of read(`${living}/status`).matchAll(HELD_MEMORY)) {
-      memoryBytes += Number(kilobytes) * 1024;
-    }
-    for (const descriptor of list(`${living}/fd`)) {
-      if (pacer.isDue) await pacer.pause();
-      const stats = unlessGone(() => statSync(`${living}/fd/${descriptor}`));
-      if (stats?.isFile() && stats.nlink === 0) {
-        unlinked.set(`${stats.dev}:${stats.ino}`, weightOf(stats));
-      }
-    }
+    yield* threads.slice(-1);
   }
-  const unlinkedBytes = [...unlinked.values()].reduce((sum, bytes) => sum + bytes, 0);
-  return { memoryBytes, unlinkedBytes };
 }
 
 function read(file: string): string {

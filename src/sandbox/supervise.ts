@@ -12,7 +12,7 @@ import {
   type SandboxLimits,
 } from "../protocol/sandbox.js";
 import { Pacer } from "./pacer.js";
-import { measureUsage } from "./processes.js";
+import { measureMemory, measureUnlinked } from "./processes.js";
 import { KILLED, type Runner } from "./runner.js";
 import { walk } from "./walk.js";
 
@@ -72,9 +72,9 @@ export async function supervise(
   if (job.signal.aborted) kill();
   watch("time", sleep(limits.timeoutMs, undefined, { signal }));
   const { pid } = running;
-  const measure = async (pacer: Pacer): Promise<boolean> =>
-    (await measureUsage(pid!, pacer)).memoryBytes > limits.memoryMb * 2 ** 20;
-  if (pid !== undefined) watch("memory", until(measure, signal));
+  const isMemoryExceeded = async (pacer: Pacer): Promise<boolean> =>
+    pid !== undefined && (await measureMemory(pid, pacer)) > limits.memoryMb * 2 ** 20;
+  watch("memory", until(isMemoryExceeded, signal));
   watch(
     "disk",
     until((pacer) => isDiskExceeded({ folder, pid, freeAtStart }, limits, pacer), signal),
@@ -89,7 +89,10 @@ export async function supervise(
   return exceeded ? { ...output, exitCode: KILLED, exceeded } : { ...output, exitCode };
 }
 
-async function until(check: (pacer: Pacer) => Promise<boolean>, signal: AbortSignal): Promise<void> {
+async function until(
+  check: (pacer: Pacer) => Promise<boolean>,
+  signal: AbortSignal,
+): Promise<void> {
   for (let rest = CHECK_EVERY_MS; ;) {
     await sleep(rest, undefined, { signal });
     const start = performance.now();
@@ -108,7 +111,7 @@ async function isDiskExceeded(
   const listed = await walk(folder, limits, pacer, {
     onError: ({ code }) => (hasLockedFolder ||= code === "EACCES"),
   });
-  const unlinked = pid === undefined ? 0 : (await measureUsage(pid, pacer)).unlinkedBytes;
+  const unlinked = pid === undefined ? 0 : await measureUnlinked(pid, pacer);
   const atMost = hasLockedFolder ? freeAtStart - freeBytes(folder) : 0;
   return Math.max(listed + unlinked, atMost) > limits.diskBytes;
 }

@@ -45,13 +45,19 @@ export function mountsFor({ readOnly, data }: View): string[] {
     const outermost = held.filter((other) => !held.some((outer) => holdsBelow(outer, other)));
     const places = outermost.map((other) => path.join(folder, path.relative(real, other)));
     covers.push(...places);
-    return ["--ro-bind", real, folder, ...places.flatMap((place) => ["--tmpfs", place])];
+    return [...bindReadOnly(real, folder), ...places.flatMap((place) => ["--tmpfs", place])];
   });
   return [
     ...links.flatMap((link) => ["--symlink", readlinkSync(link), link]),
     ...mounts,
     ...covers.flatMap((place) => ["--remount-ro", place]),
   ];
+}
+
+/** Left to itself, bubblewrap makes the folders above so that only their owner can enter them. */
+export function bindReadOnly(source: string, place: string): string[] {
+  const above = [...place.matchAll(/(?<=.)\//g)].map(({ index }) => place.slice(0, index));
+  return [...above.flatMap((folder) => ["--dir", folder]), "--ro-bind", source, place];
 }
 
 function problemWith(folder: string, data: string): string | undefined {

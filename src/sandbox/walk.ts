@@ -1,10 +1,6 @@
 /** Goes through a workspace's folder, following no link, and adds up what it holds. */
 import { type Stats, lstatSync, opendirSync } from "node:fs";
-import {
-  MAX_PATH_BYTES,
-  MAX_SANDBOX_FILE_BYTES,
-  type SandboxLimits,
-} from "../protocol/sandbox.js";
+import { MAX_PATH_BYTES, MAX_SANDBOX_FILE_BYTES, type SandboxLimits } from "../protocol/sandbox.js";
 import { decodeName, encodeName, locate } from "./names.js";
 import type { Pacer } from "./pacer.js";
 

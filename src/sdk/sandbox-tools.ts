@@ -73,7 +73,8 @@ async function edit(
 ): Promise<string> {
   const text = await readText(box, path);
   const start = text.indexOf(oldText);
-  if (start === -1) throw new Error(`oldText is not in ${path}. Read it, and copy the text exactly.`);
+  if (start === -1)
+    throw new Error(`oldText is not in ${path}. Read it, and copy the text exactly.`);
   if (text.includes(oldText, start + 1)) {
     throw new Error(`oldText is in ${path} more than once. Include more of the text around it.`);
   }

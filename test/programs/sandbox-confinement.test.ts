@@ -3,7 +3,7 @@ import { once } from "node:events";
 import { chmodSync, readFileSync, readdirSync } from "node:fs";
 import { createServer } from "node:net";
 import { expect, it, onTestFinished, vi } from "vitest";
-import { sandboxAgent } from "../sandboxes/support.js";
+import { isRunning, sandboxAgent } from "../sandboxes/support.js";
 import { scratchFolder, writeFiles } from "../support/server.js";
 
 const MIB = 2 ** 20;
@@ -15,16 +15,6 @@ function openFolder(files) {
     chmodSync(`${folder}/${name}`, 0o777);
   }
   return folder;
-}
-
-function isRunning(marker) {
-  return readdirSync("/proc").some((pid) => {
-    try {
-      return readFileSync(`/proc/${pid}/cmdline`, "utf8").includes(marker);
-    } catch {
-      return false;
-    }
-  });
 }
 
 it("does not let a command's links lead the server out of the workspace", async () => {
@@ -58,7 +48,8 @@ it("does not let a command's links lead the server out of the workspace", async 
 it("shows a conversation no other's files, in the workspace or anywhere else", async () => {
   const { agent, turn, exec } = await sandboxAgent();
   await exec("echo private | tee mine-only /tmp/mine-only /dev/shm/mine-only");
-  const search = (box) => box.exec("find / -name mine-only -not -path '/proc/*' -o -path /usr -prune -false");
+  const search = (box) =>
+    box.exec("find / -name mine-only -not -path '/proc/*' -o -path /usr -prune -false");
   expect((await turn(search)).stdout).toBe("/workspace/mine-only\n");
   expect((await turn(search, await agent.session({ userId: "other" }))).stdout).toBe("");
 });
@@ -80,7 +71,12 @@ it("gives a command no variable, privilege or writable mount of the server's", a
   vi.stubEnv("DORMER_TEST_SECRET", "for the server only");
   onTestFinished(() => void vi.unstubAllEnvs());
   const { exec } = await sandboxAgent();
-  expect((await exec(["env"])).stdout.match(/^\w+/gm).sort()).toEqual(["HOME", "LANG", "PATH", "PWD"]);
+  expect((await exec(["env"])).stdout.match(/^\w+/gm).sort()).toEqual([
+    "HOME",
+    "LANG",
+    "PATH",
+    "PWD",
+  ]);
   expect((await exec("cat /proc/*/environ")).stdout).not.toContain("DORMER_TEST_SECRET");
   expect((await exec("cat /proc/self/status")).stdout).toMatch(/CapEff:\s+0+\n[^]*NoNewPrivs:\s+1/);
   expect((await exec("unshare --user true")).stderr).toContain("unshare failed");
@@ -90,7 +86,7 @@ it("gives a command no variable, privilege or writable mount of the server's", a
 });
 
 it("offers an operator's folder read-only, with its programs on the PATH", async () => {
-  const tools = openFolder({ "bin/greet": "#!/bin/sh\necho hello" });
+  const tools = `${openFolder({ "env/bin/greet": "#!/bin/sh\necho hello" })}/env`;
   const { exec } = await sandboxAgent({}, { sandboxFolders: [tools] });
   expect((await exec(["greet"])).stdout).toBe("hello\n");
   expect((await exec(`touch ${tools}/new`)).stderr).toContain("Read-only");
@@ -148,17 +144,23 @@ it.each([
   ["a sparse file", "truncate -s 30M a"],
   ["hard links", "head -c 600K /dev/zero > a; ln a b"],
   ["a file that it holds open", "exec 3> a; rm a; head -c 2M /dev/zero >&3; sleep 20"],
-  ["a locked folder", "mkdir -m 300 d; for n in 1 2 3; do head -c 30M /dev/zero > d/$n; done; sleep 20"],
+  [
+    "a locked folder",
+    "mkdir -m 300 d; for n in 1 2 3; do head -c 30M /dev/zero > d/$n; done; sleep 20",
+  ],
   ["too many files", "touch $(seq 1001)"],
   ["too deep a folder", "for n in $(seq 50); do mkdir $(printf %0100d 0); cd 0*; done; chmod 0 ."],
-])("keeps none of the changes of a command that is past the disk limit with %s", async (_, line) => {
-  const { agent, exec } = await sandboxAgent({ diskBytes: MIB, files: 1000, timeoutMs: 15_000 });
-  await exec("echo kept > kept");
-  expect(await exec(`rm kept; ${line}`)).toMatchObject({ exceeded: "disk", exitCode: 137 });
-  expect((await exec("ls; cat kept")).stdout).toBe("kept\nkept\n");
-  await agent.close();
-  expect(agent.logs).toEqual([]);
-});
+])(
+  "keeps none of the changes of a command that is past the disk limit with %s",
+  async (_, line) => {
+    const { agent, exec } = await sandboxAgent({ diskBytes: MIB, files: 1000, timeoutMs: 15_000 });
+    await exec("echo kept > kept");
+    expect(await exec(`rm kept; ${line}`)).toMatchObject({ exceeded: "disk", exitCode: 137 });
+    expect((await exec("ls; cat kept")).stdout).toBe("kept\nkept\n");
+    await agent.close();
+    expect(agent.logs).toEqual([]);
+  },
+);
 
 it("lets no file grow past what can be stored", async () => {
   const { agent, exec } = await sandboxAgent();

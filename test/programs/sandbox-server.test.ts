@@ -2,7 +2,7 @@
 import { chmodSync, readFileSync, readdirSync, rmSync } from "node:fs";
 import { expect, it } from "vitest";
 import { startDev } from "../cli/processes.js";
-import { sandboxFolder } from "../sandboxes/support.js";
+import { isRunning, sandboxFolder } from "../sandboxes/support.js";
 import { serveKillable } from "../support/killable.js";
 import { scratchFolder, serve, writeFiles } from "../support/server.js";
 import { conversation, request } from "../support/wire.js";
@@ -24,6 +24,14 @@ it("runs a command that SIGKILL cut off again, from the version before it", asyn
   expect(stdoutOf(await chat.completed(runId))).toBe("first\nsecond\n");
 });
 
+it("ends a command when its server is killed", async () => {
+  const server = await serveKillable(sandboxFolder());
+  await conversation(server).send(command("sleep $((20 + 10)).0419"));
+  await expect.poll(() => isRunning("30.0419")).toBe(true);
+  await server.kill();
+  await expect.poll(() => isRunning("30.0419"), { timeout: 5000 }).toBe(false);
+});
+
 it("needs only the database, as after a restore from backup", async () => {
   const server = await serve(sandboxFolder());
   const chat = conversation(server);
@@ -35,7 +43,8 @@ it("needs only the database, as after a restore from backup", async () => {
 it("leaves nothing of a deleted session's files in the data folder", async () => {
   const server = await serve(sandboxFolder());
   const chat = conversation(server);
-  const holders = () => filesIn(server.data).filter((file) => readFileSync(file).includes("1-2-3-4-5"));
+  const holders = () =>
+    filesIn(server.data).filter((file) => readFileSync(file).includes("1-2-3-4-5"));
   await chat.turn(command("seq -s- 5 > numbers"));
   expect(holders().length).toBeGreaterThan(1);
   await chat.send(command("cp numbers copy; sleep 30"));

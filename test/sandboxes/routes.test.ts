@@ -7,7 +7,7 @@ import { pathsOf, sandboxFolder } from "./support.js";
 
 it("lets the owner browse and download every version, and nobody else", async () => {
   const { user, stranger } = await serveWithUsers(sandboxFolder());
-  const chat = await user.chat.open({ agentId: "agent", sessionId: "s" });
+  const chat = await user.chat.open({ agentId: "agent", session: { id: "s" } });
   const path = "out/a b&c?#.txt";
   for (const text of ["one", "two"]) {
     const { runtimeRunId } = await chat.submitText(JSON.stringify(["writeFile", path, text]));
@@ -56,12 +56,19 @@ it("serves a page as a download, and refuses what is not in the workspace", asyn
 it("exports every version of a user's sandboxes, with each blob once", async () => {
   const server = await serve(sandboxFolder());
   const chat = conversation(server);
-  for (const call of [["writeFile", "a", "one"], ["writeFile", "b", "one"], ["remove", "a"]]) {
+  for (const call of [
+    ["writeFile", "a", "one"],
+    ["writeFile", "b", "one"],
+    ["remove", "a"],
+  ]) {
     await chat.turn(JSON.stringify(call));
   }
   const { userId } = (await request(`${server.url}/sessions/s`)).body;
   const text = await (await fetch(`${server.url}/users/${userId}/export`)).text();
-  const lines = text.trim().split("\n").map((line) => JSON.parse(line));
+  const lines = text
+    .trim()
+    .split("\n")
+    .map((line) => JSON.parse(line));
   const [blob, ...versions] = lines.filter(({ type }) => type.startsWith("sandbox"));
 
   expect(blob).toMatchObject({ type: "sandboxBlob", base64: btoa("one") });

@@ -1,3 +1,4 @@
+import { readFileSync, readdirSync } from "node:fs";
 import { vi } from "vitest";
 import { agentFolder, onMessage } from "../support/server.js";
 import { replying, start } from "../testing/support.js";
@@ -34,6 +35,17 @@ export function sandboxFolder(config = {}) {
     const [method, ...args] = JSON.parse(input.text);
     await ctx.sendMessage(JSON.stringify((await box[method](...args)) ?? null));`;
   return agentFolder(onMessage(body), config);
+}
+
+/** Whether any process has this in its command line. */
+export function isRunning(marker) {
+  return readdirSync("/proc").some((pid) => {
+    try {
+      return readFileSync(`/proc/${pid}/cmdline`, "utf8").includes(marker);
+    } catch {
+      return false;
+    }
+  });
 }
 
 /** From now on, gathers the blobs that the test agent's store is given and told to remove. */

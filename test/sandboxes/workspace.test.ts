@@ -136,7 +136,8 @@ it("agrees with a plain model at every version, after a reload", async () => {
       models.map(async (_, version) => {
         const files = {};
         for (const { path, kind } of await box.list("", { recursive: true, version })) {
-          if (kind === "file") files[path] = await box.readFile(path, { encoding: "utf8", version });
+          if (kind === "file")
+            files[path] = await box.readFile(path, { encoding: "utf8", version });
         }
         return files;
       }),

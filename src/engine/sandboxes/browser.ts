@@ -32,7 +32,11 @@ export class SandboxBrowser {
     return summaries.filter(({ version }) => version > 0);
   }
 
-  list(address: SandboxAddress, path: string, options: SandboxListOptions): Promise<SandboxEntry[]> {
+  list(
+    address: SandboxAddress,
+    path: string,
+    options: SandboxListOptions,
+  ): Promise<SandboxEntry[]> {
     return this.#look(address, (versions) => versions.list(path, options));
   }
 

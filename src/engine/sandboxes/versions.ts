@@ -112,7 +112,9 @@ export class Versions {
     if (entry?.kind === "file") return [{ path: folder, ...entry }];
     const prefix = folder === "" ? "" : `${folder}/`;
     return [...tree.keys()]
-      .filter((path) => path.startsWith(prefix) && (recursive || !path.includes("/", prefix.length)))
+      .filter(
+        (path) => path.startsWith(prefix) && (recursive || !path.includes("/", prefix.length)),
+      )
       .sort()
       .map((path) => ({ path, ...tree.get(path)! }));
   }

@@ -121,7 +121,11 @@ export class Workspace {
     return true;
   }
 
-  async #exec(versions: Versions, call: CallOf<"sandbox.exec">, task: Task): Promise<CommandResult> {
+  async #exec(
+    versions: Versions,
+    call: CallOf<"sandbox.exec">,
+    task: Task,
+  ): Promise<CommandResult> {
     const { log, services } = this.branch;
     const { name } = this;
     const timeoutMs = Math.min(call.timeoutMs ?? Infinity, task.limits.timeoutMs);

@@ -20,7 +20,11 @@ export const sandboxRoutes = [
     path: `${SANDBOX}/files`,
     access: "owner",
     summary: "List a folder of a sandbox",
-    query: z.object({ path: z.string().default(""), recursive: z.stringbool().optional(), version }),
+    query: z.object({
+      path: z.string().default(""),
+      recursive: z.stringbool().optional(),
+      version,
+    }),
     handle: ({ engine, address, id, query }) =>
       engine.sandboxes.list({ ...address, name: id }, query.path, query),
   }),
