@@ -16,7 +16,9 @@ export async function chooseRunner(
 ): Promise<Runner> {
   const program = findBubblewrap();
   const bubblewrap = program === undefined ? undefined : new Bubblewrap(program, view);
-  const problem = bubblewrap ? await tryOut(bubblewrap, scratch) : "bwrap is not on the PATH";
+  const problem = bubblewrap
+    ? await tryOut(bubblewrap, scratch).catch(({ code }: NodeJS.ErrnoException) => `${code}`)
+    : "bwrap is not on the PATH";
   if (problem === undefined) return bubblewrap!;
 
   const situation = `Commands cannot run under bubblewrap (${problem}).`;

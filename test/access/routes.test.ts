@@ -82,7 +82,8 @@ it("lets another user list, read, stream, send, approve, fork and delete nothing
     for (const id of ids) {
       for (const branchId of ["main", "side"]) {
         const path = fill(route.path, { agentId: "agent", sessionId: "s", branchId, id });
-        const query = "?sessionId=s&branchId=main&userId=a&role=staff&evaluatorName=e&version=1";
+        const query =
+          "?sessionId=s&branchId=main&userId=a&role=staff&evaluatorName=e&version=1&path=a&from=0";
         for (const sent of route.method === "GET" ? [{}] : bodies) {
           // It would only give the other user a session of their own, with this metadata.
           const own = nameOf(route) === "POST /sessions" ? { sessionId: "s" } : sent;

@@ -22,7 +22,8 @@ it("keeps modes, links, empty folders and any name, so a rebuilt folder is the s
   const { agent, exec, turn } = await sandboxAgent();
   await exec(String.raw`mkdir empty locked; echo 1 > locked/file; chmod 0 locked/file locked
     echo 2 > $'caf\xe9'; echo 3 > $'line\nbreak'; echo 4 > __proto__; ln -s $'caf\xe9' link
-    echo 5 > program; chmod 4751 program; echo 6 > one; ln one two; mkfifo pipe; chmod 0 .`);
+    echo 5 > program; chmod 4751 program; echo 6 > one; ln one two; mkfifo pipe
+    mkdir $'\xff'; echo 7 > $'\xff/é'; chmod 0 .`);
   const look = "find . -mindepth 1 -printf '%P %y %m %l\\n' | sort; cat link; stat -c %h one";
   const cached = (await exec(look)).stdout;
   await agent.crash();

@@ -45,6 +45,21 @@ it("does not let a command's links lead the server out of the workspace", async 
   expect(readFileSync(`${outside}/secret`, "utf8")).toBe("outside");
 });
 
+it("does not let the simulated shell follow links that a real command left", async () => {
+  const outside = openFolder({ secret: "outside" });
+  const { agent, exec } = await sandboxAgent();
+  await exec(`ln -s ${outside} dir; ln -s ${outside}/secret file`);
+  vi.stubEnv("PATH", scratchFolder());
+  onTestFinished(() => void vi.unstubAllEnvs());
+  await agent.crash();
+
+  expect((await exec("cat dir/secret file; echo read")).stdout).toBe("read\n");
+  for (const line of ["echo x > dir/new", "echo x >> file"]) await exec(line);
+  expect(agent.logs[0].text).toContain("simulated shell");
+  expect(readdirSync(outside)).toEqual(["secret"]);
+  expect(readFileSync(`${outside}/secret`, "utf8")).toBe("outside");
+});
+
 it("shows a conversation no other's files, in the workspace or anywhere else", async () => {
   const { agent, turn, exec } = await sandboxAgent();
   await exec("echo private | tee mine-only /tmp/mine-only /dev/shm/mine-only");

@@ -1,7 +1,9 @@
 import { readFileSync } from "node:fs";
 import { beforeEach, expect, it, onTestFinished, vi } from "vitest";
 import { isSimulatedShellInstalled } from "../../src/sandbox/simulated.js";
+import { ROOT } from "../cli/processes.js";
 import { scratchFolder, writeFiles } from "../support/server.js";
+import { start } from "../testing/support.js";
 import { sandboxAgent } from "./support.js";
 
 vi.mock("../../src/sandbox/simulated.js", { spy: true });
@@ -32,6 +34,13 @@ it("runs a command in the simulated shell, on the workspace alone, and says so",
   expect(await agent.sandbox("work").readFile("out/sorted", "utf8")).toBe("é\nb\n");
   expect(readFileSync(`${outside}/secret`, "utf8")).toBe("outside");
   expect(agent.logs).toEqual([{ level: "warn", text: expect.stringContaining("simulated shell") }]);
+});
+
+it("draws the example's chart", async () => {
+  const agent = await start(`${ROOT}examples/charts`);
+  await agent.send("", { attachments: [{ name: "sales.csv", data: "item,sold\nR&D,10\n" }] });
+  const chart = await agent.sandbox("work").readFile("chart.svg", "utf8");
+  expect(chart).toMatch(/>R&amp;D<.*width='400'.*<\/svg>/s);
 });
 
 it("ends a simulated command at its time limit", async () => {
