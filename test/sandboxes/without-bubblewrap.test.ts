@@ -41,6 +41,8 @@ it("draws the example's chart", async () => {
   await agent.send("", { attachments: [{ name: "sales.csv", data: "item,sold\nR&D,10\n" }] });
   const chart = await agent.sandbox("work").readFile("chart.svg", "utf8");
   expect(chart).toMatch(/>R&amp;D<.*width='400'.*<\/svg>/s);
+  const attachments = [{ name: "bad.csv", data: "item,sold\ntea,many\n" }];
+  expect((await agent.send("", { attachments })).text).toContain("Line 2 must be");
 });
 
 it("ends a simulated command at its time limit", async () => {

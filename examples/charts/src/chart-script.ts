@@ -9,6 +9,8 @@ function escape(text) {
   return text
 }
 
+function draw(line) { print line > "chart.svg" }
+
 BEGIN { FS = "," }
 { sub(/\r$/, "") }
 NR == 1 || $0 == "" { next }
@@ -30,19 +32,19 @@ NF < 2 || $NF !~ /^ *[0-9]+(\.[0-9]+)? *$/ {
 END {
   if (!problem && !count) problem = "It has no rows below its header."
   if (problem) {
-    print problem > "/dev/stderr"
+    print problem
     exit 1
   }
-  printf "<svg xmlns='http://www.w3.org/2000/svg' width='680' height='%d'", count * 28 + 8
-  print " font-family='sans-serif' font-size='14' style='background:white'>"
+  draw(sprintf("<svg xmlns='http://www.w3.org/2000/svg' width='680' height='%d'", count * 28 + 8))
+  draw("font-family='sans-serif' font-size='14' style='background:white'>")
   for (row = 1; row <= count; row++) {
     label = labels[row]
     y = row * 28 - 20
     width = most ? 400 * total[label] / most : 0
-    printf "<text x='170' y='%d' text-anchor='end'>%s</text>\n", y + 15, escape(label)
-    printf "<rect x='180' y='%d' width='%d' height='20' fill='steelblue'/>\n", y, width
-    printf "<text x='%d' y='%d'>%s</text>\n", 186 + width, y + 15, total[label]
+    draw(sprintf("<text x='170' y='%d' text-anchor='end'>", y + 15) escape(label) "</text>")
+    draw(sprintf("<rect x='180' y='%d' width='%d' height='20' fill='steelblue'/>", y, width))
+    draw(sprintf("<text x='%d' y='%d'>%s</text>", 186 + width, y + 15, total[label]))
   }
-  print "</svg>"
+  draw("</svg>")
 }
 `;

@@ -9,11 +9,10 @@ export default class Charts extends BaseAgent {
     }
     const box = await ctx.sandboxes.open("work");
     await box.writeFile("data.csv", await ctx.files.read(upload));
-    await box.writeFile("chart.awk", CHART_SCRIPT);
 
-    const { exitCode, stderr } = await box.exec("awk -f chart.awk data.csv > chart.svg");
+    const { exitCode, stdout } = await box.exec(["awk", CHART_SCRIPT, "data.csv"]);
     if (exitCode !== 0) {
-      await ctx.sendMessage(`I could not chart ${upload.name}. ${stderr.trim()}`);
+      await ctx.sendMessage(`I could not chart ${upload.name}. ${stdout.trim()}`);
       return;
     }
     const chart = await ctx.files.write("chart.svg", await box.readFile("chart.svg"));
