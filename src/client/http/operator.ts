@@ -1,9 +1,9 @@
 /** The methods of `AgentHttpApi` for looking into agents and the server. Each takes a key. */
 import type { CubbySummary, QueryResult, StateAt, TurnTiming } from "../../protocol/inspection.js";
 import type { AgentSummary, AgentVersion, LogRecord } from "../../protocol/resources.js";
-import { EvalsApi } from "./evals.js";
 import { toJson } from "./http.js";
 import { type Scope, agentPath, scopePath, segment, withQuery } from "./paths.js";
+import { SandboxesApi } from "./sandboxes.js";
 
 export interface LogQuery {
   agentId?: string;
@@ -13,7 +13,7 @@ export interface LogQuery {
   limit?: number;
 }
 
-export abstract class OperatorApi extends EvalsApi {
+export abstract class OperatorApi extends SandboxesApi {
   /** The whole state just after the event numbered `at`, or else now. */
   async getStateAt(scope: Scope, at?: number): Promise<StateAt> {
     return this.http.json(withQuery(`${scopePath(scope)}/state/whole`, { at }));

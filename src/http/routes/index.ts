@@ -13,6 +13,7 @@ import { inspectionRoutes } from "./inspection.js";
 import { operationRoutes } from "./operations.js";
 import { reviewRoutes } from "./reviews.js";
 import { type Route, route } from "./route.js";
+import { sandboxRoutes } from "./sandboxes.js";
 import { sessionRoutes } from "./sessions.js";
 import { usageRoutes } from "./usage.js";
 import { userRoutes } from "./users.js";
@@ -36,6 +37,7 @@ export const ROUTES: Route[] = [
   ...sessionRoutes,
   ...branchRoutes,
   ...contentRoutes,
+  ...sandboxRoutes,
   ...conversationRoutes,
   ...inspectionRoutes,
   ...reviewRoutes,
