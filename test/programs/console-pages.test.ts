@@ -1,8 +1,10 @@
 /** The console's pages for operators, in Chromium. */
+import { readFileSync } from "node:fs";
 import { expect, it } from "vitest";
 import { ADMIN_KEY, serveSecured } from "../access/support.js";
 import { ROOT, dormer } from "../cli/processes.js";
 import { replying, start } from "../models/fixtures.js";
+import { sandboxFolder } from "../sandboxes/support.js";
 import { agentFolder, onMessage, serve } from "../support/server.js";
 import { conversation, request } from "../support/wire.js";
 import { click, say, textsOf, withChromium } from "./chromium.js";
@@ -56,6 +58,25 @@ it("shows a turn's effects, and reads a cubby but does not write to it", async (
   await page.getByLabel("SQL").fill("DELETE FROM messages");
   await click(page, "Run");
   await alerts(page).toEqual([expect.stringContaining("This view reads")]);
+});
+
+it("shows a sandbox's files and diffs as text, in each version, and downloads one", async () => {
+  const server = await serve(sandboxFolder());
+  const name = "<img src=x>.html";
+  for (const text of ["same\n<b>old</b>\n", "same\n<b>new</b>\n"]) {
+    await conversation(server).turn(JSON.stringify(["writeFile", `site/${name}`, text]));
+  }
+  const page = await open(`${server.url}/#/chat?session=s&panel=files`);
+  await page.getByRole("region", { name: "Changes" }).getByText(name).click();
+  const lines = ["@ line 1", " same", "-<b>old</b>", "+<b>new</b>"];
+  await textsOf(page.locator(".diff div")).toEqual(lines);
+
+  await page.getByLabel("Version", { exact: true }).selectOption("1");
+  const files = page.getByRole("region", { name: "Files" });
+  for (const entry of ["site", name]) await files.getByText(entry).click();
+  await textsOf(files.locator("pre")).toEqual(["same\n<b>old</b>\n"]);
+  const [download] = await Promise.all([page.waitForEvent("download"), click(files, "Download")]);
+  expect(readFileSync(await download.path(), "utf8")).toBe("same\n<b>old</b>\n");
 });
 
 it("finds sessions by text, id and metadata, and deletes one", async () => {

@@ -1,9 +1,9 @@
-import { type ReactNode, memo, useState } from "react";
+import { type ReactNode, memo } from "react";
 import type { AIContent } from "../../client/index.js";
 import { preview } from "../lib/format.js";
 import { Problem } from "../ui/feedback.js";
-import { Icon, type IconName } from "../ui/icon.js";
 import { JsonTree } from "../ui/json-tree.js";
+import { Step } from "../ui/step.js";
 import { Markdown } from "./markdown.js";
 
 interface PartProps {
@@ -53,26 +53,5 @@ function ToolResult({ result, name = "The tool", status }: ToolResultProps): Rea
     >
       {typeof result === "string" ? <pre>{result}</pre> : <JsonTree value={result ?? null} />}
     </Step>
-  );
-}
-
-interface StepProps {
-  icon: IconName;
-  title: string;
-  hint: ReactNode;
-  children: ReactNode;
-}
-
-function Step({ icon, title, hint, children }: StepProps): ReactNode {
-  const [isOpen, setOpen] = useState(false);
-  return (
-    <details className={`step ${icon}`} onToggle={(event) => setOpen(event.currentTarget.open)}>
-      <summary>
-        <Icon name={icon} />
-        <strong>{title}</strong>
-        <span>{!isOpen && hint}</span>
-      </summary>
-      {isOpen && <div>{children}</div>}
-    </details>
   );
 }

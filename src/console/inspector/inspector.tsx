@@ -5,6 +5,7 @@ import { hrefWith, replaceParams, useRoute } from "../lib/route.js";
 import { Empty } from "../ui/feedback.js";
 import { IconButton } from "../ui/icon.js";
 import { BranchesPanel } from "./branches.js";
+import { FilesPanel } from "./files/files.js";
 import type { PanelProps } from "./panel.js";
 import { SqlPanel } from "./sql.js";
 import { StatePanel } from "./state.js";
@@ -14,6 +15,7 @@ const PANELS = [
   { name: "turns", label: "Turns", Panel: TurnsPanel },
   { name: "state", label: "State", Panel: StatePanel },
   { name: "sql", label: "SQL", Panel: SqlPanel },
+  { name: "files", label: "Files", Panel: FilesPanel },
   { name: "branches", label: "Branches", Panel: BranchesPanel },
 ];
 

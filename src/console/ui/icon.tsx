@@ -10,6 +10,7 @@ const PATHS = {
   close: "M6 6l12 12M18 6L6 18",
   edit: "M4 20l1-4L16 5l3 3L8 19zM14 7l3 3",
   file: "M6 3h8l4 4v14H6zM14 3v4h4",
+  folder: "M3 6h7l2 2h9v11H3z",
   left: "M14 6l-6 6 6 6",
   list: "M9 6h11M9 12h11M9 18h11M4 6h1M4 12h1M4 18h1",
   logs: "M5 7l5 5-5 5M13 17h6",

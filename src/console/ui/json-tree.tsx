@@ -1,8 +1,8 @@
 /** JSON of any size: only what is unfolded is drawn, a page at a time. */
 import { type ReactNode, useState } from "react";
 import { plural } from "../lib/format.js";
+import { Paged } from "./paged.js";
 
-const PAGE = 100;
 const UNFOLDED_LEVELS = 2;
 const UNFOLDED_ENTRIES = 20;
 
@@ -28,25 +28,18 @@ interface NodeProps {
 }
 
 function Entries({ value, level }: NodeProps): ReactNode {
-  const [shown, setShown] = useState(PAGE);
-  const keys = Object.keys(value);
   return (
-    <>
-      {keys.slice(0, shown).map((key) =>
+    <Paged items={Object.keys(value)}>
+      {(key) =>
         hasEntries(value[key]) ? (
           <Fold key={key} name={key} value={value[key]} level={level} />
         ) : (
           <div key={key}>
             <span className="json-key">{key}</span> <Leaf value={value[key]} />
           </div>
-        ),
-      )}
-      {keys.length > shown && (
-        <button className="link" onClick={() => setShown(shown + PAGE)}>
-          {(keys.length - shown).toLocaleString()} more
-        </button>
-      )}
-    </>
+        )
+      }
+    </Paged>
   );
 }
 

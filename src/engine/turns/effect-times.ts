@@ -36,6 +36,7 @@ export class EffectTimes {
 
 /** Reading a body or a stream counts towards the call that opened it. */
 function continuedKey(call: Call): string | undefined {
+  if (call.kind === "sandbox.output") return call.watch;
   if (call.kind === "fetch.read") return call.response;
   return call.kind === "model.read" ? call.stream : undefined;
 }
@@ -44,6 +45,7 @@ function targetOf(call: Call): string {
   if (call.kind === "fetch") return `${call.method} ${new URL(call.url).host}`;
   if (call.kind === "mcp.call") return `${call.server} ${call.name}`;
   if (call.kind === "mcp.list") return call.server;
-  if (call.kind === "permission" || call.kind === "review") return call.name;
+  // Not a file's name, which is the user's.
+  if ("name" in call && call.kind !== "file.write") return call.name;
   return "alias" in call ? call.alias : "";
 }
