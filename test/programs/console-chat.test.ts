@@ -180,7 +180,7 @@ it("shows an attached image, and gives back a message that was refused", async (
   await page.getByText("Running").waitFor({ state: "detached" });
 });
 
-it("opens a long conversation at its end, and pages back to its start", async () => {
+it("opens a long conversation at its end, and pages back without losing the place", async () => {
   const source = onMessage(`for (let n = 0; n < 100; n++) await ctx.sendMessage(input.text + n);`);
   const server = await serve(agentFolder(source));
   for (const text of "abcd") await conversation(server).turn(text);
@@ -188,6 +188,10 @@ it("opens a long conversation at its end, and pages back to its start", async ()
   await page.getByText("d99").waitFor();
   expect(await bodies(page).count()).toBeLessThan(404);
   expect((await page.getByText("d99").boundingBox()).y).toBeLessThan(page.viewportSize().height);
+
+  const first = page.getByText(await bodies(page).first().textContent(), { exact: true });
+  await page.getByText("Load earlier messages").scrollIntoViewIfNeeded();
   await click(page, "Load earlier messages");
   await textsOf(bodies(page, ".user")).toEqual([..."abcd"]);
+  expect((await first.boundingBox()).y).toBeLessThan(page.viewportSize().height);
 });

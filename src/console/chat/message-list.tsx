@@ -18,11 +18,10 @@ export function MessageList({
   alternativesAfter,
 }: MessageListProps): ReactNode {
   // Groups are counted from this message, so that loading earlier ones regroups nothing.
-  const [anchorId] = useState(messages[0]?.id);
-  const anchor = Math.max(
-    0,
-    messages.findIndex(({ id }) => id === anchorId),
-  );
+  const [anchorId, setAnchorId] = useState(messages[0]?.id);
+  const found = messages.findIndex(({ id }) => id === anchorId);
+  if (found < 0 && messages.length > 0) setAnchorId(messages[0]!.id);
+  const anchor = Math.max(0, found);
   const beforeFirst = hasEarlier ? undefined : START;
 
   const groups: ReactNode[] = [];
