@@ -68,8 +68,13 @@ export class Contents {
   }
 
   async sign(address: BranchAddress, contentId: string): Promise<SignedUrl> {
-    const { vault, clock } = this.services;
     (await this.#open(address)).files.require(contentId);
+    return this.link(address, contentId);
+  }
+
+  /** It checks nothing, so it is only for a file that the caller has been shown in the log. */
+  link(address: BranchAddress, contentId: string): SignedUrl {
+    const { vault, clock } = this.services;
     const expires = clock.now() + URL_LIFE_MS;
     const claims: UrlClaims = [address.sessionId, address.branchId, contentId, expires];
     return { url: `/content/${vault.sign(URL_PURPOSE, claims)}`, expiresAt: isoTime(expires) };

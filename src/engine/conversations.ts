@@ -19,6 +19,7 @@ import { type Cursor, subscribe } from "./live/subscribe.js";
 import { type LogView, type RunRecord, readRun, readRuns } from "./log/history.js";
 import { type EventPage, LogReader } from "./log/reader.js";
 import type { Input } from "./log/records.js";
+import { type RunTrace, traceRun } from "./log/trace.js";
 import { type Principal, mayReach } from "./principal.js";
 import { Refusal, branchNotFound, sessionNotFound } from "./refusal.js";
 import type { Services } from "./services.js";
@@ -130,6 +131,15 @@ export class Conversations {
     const run = queued ? recordOf(queued, "queued", queued.time) : await readRun(view, runId);
     if (run?.agentId === address.agentId) return toRun(address, run);
     throw new Refusal("RunNotFound", `Agent "${address.agentId}" has no run "${runId}" here.`);
+  }
+
+  /** The id of the run that an input with this `inputId` was given, if there has been one. */
+  async runOfInput(address: Address, inputId: string): Promise<string | undefined> {
+    return (await this.#open(address)).inbox.runOf(inputId);
+  }
+
+  async trace(address: Address, runId?: string): Promise<RunTrace | undefined> {
+    return traceRun((await this.#open(address)).log, address.agentId, runId);
   }
 
   async #view({ log }: Branch): Promise<LogView> {

@@ -20,7 +20,8 @@ const RESET_REASON = "The cursor is not in this log, which may have been restore
 
 export interface Transport {
   readonly bufferedBytes: number;
-  open(): void;
+  /** `head` is the last event of the log so far. */
+  open(head: number): void;
   /** Sends one frame for each JSON text. `first` numbers them, if they are logged events. */
   send(frames: string[], first?: number): void;
   heartbeat(): void;
@@ -60,7 +61,7 @@ export class LiveStream implements Subscriber {
   }
 
   open({ after, head, reset, generation }: StreamOpening): void {
-    this.transport.open();
+    this.transport.open(head);
     if (!this.isBatched) {
       if (reset) this.notify({ type: "STREAM_RESET", reason: RESET_REASON });
       return;

@@ -5,7 +5,7 @@ import { type JsonObject, isRecord } from "../protocol/json.js";
 const MAX_METADATA_KEYS = 100;
 const MAX_PAGE = 1000;
 
-function optional<Value>(schema: z.ZodType<Value>): z.ZodType<Value | undefined> {
+export function optional<Value>(schema: z.ZodType<Value>): z.ZodType<Value | undefined> {
   return schema.nullish().transform((value) => value ?? undefined);
 }
 

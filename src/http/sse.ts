@@ -15,7 +15,7 @@ const HEADERS = {
 };
 
 export async function openEventStream(request: RouteRequest<StreamQuery>): Promise<void> {
-  const { engine, streams, quotas, address, query, incoming, outgoing } = request;
+  const { quotas, address, query, incoming, outgoing } = request;
   // EventSource repeats the URL when it reconnects, so its header is the newer cursor.
   const lastEventId = incoming.headers["last-event-id"];
   if (lastEventId) {
@@ -23,7 +23,14 @@ export async function openEventStream(request: RouteRequest<StreamQuery>): Promi
   }
 
   whenClosed(outgoing, quotas.takeStream(address.principal));
-  const stream = new LiveStream(streams, sseTransport(outgoing), address, query);
+  await subscribeUntilClosed(request, sseTransport(outgoing));
+}
+
+export async function subscribeUntilClosed(
+  { engine, streams, address, query, outgoing }: RouteRequest<StreamQuery>,
+  transport: Transport,
+): Promise<void> {
+  const stream = new LiveStream(streams, transport, address, query);
   const unsubscribe = await engine.conversations.subscribe(address, stream, query);
   streams.add(stream);
   whenClosed(outgoing, () => {
@@ -32,7 +39,7 @@ export async function openEventStream(request: RouteRequest<StreamQuery>): Promi
   });
 }
 
-function sseTransport(response: ServerResponse): Transport {
+export function sseTransport(response: ServerResponse): Transport {
   const write = (text: string, onWritten?: () => void): void => {
     if (response.writableEnded || response.destroyed) onWritten?.();
     else response.write(text, onWritten);

@@ -34,6 +34,10 @@ export class Inbox {
     return { runtimeRunId };
   }
 
+  runOf(inputId: string): Promise<string | undefined> {
+    return this.branch.log.findMark(markOf({ inputId }));
+  }
+
   /** Queues an input without any check. Returns the id of the run that will handle it. */
   enqueue(fields: NewInput): string {
     const { branch } = this;
@@ -117,6 +121,6 @@ export class Inbox {
   }
 }
 
-function markOf({ inputId }: NewInput): string {
+function markOf({ inputId }: Pick<NewInput, "inputId">): string {
   return `input:${inputId}`;
 }

@@ -1,5 +1,6 @@
 /** The route table. */
 import { openApiDocument } from "../openapi.js";
+import { adapterRoutes } from "./adapters.js";
 import { agentRoutes } from "./agents.js";
 import { branchRoutes } from "./branches.js";
 import { contentRoutes } from "./content.js";
@@ -34,6 +35,7 @@ export const ROUTES: Route[] = [
   ...branchRoutes,
   ...contentRoutes,
   ...conversationRoutes,
+  ...adapterRoutes,
   ...reviewRoutes,
   ...usageRoutes,
   ...userRoutes,
