@@ -7,10 +7,10 @@ import { until } from "../support/wire.js";
 const REPLYING = `
   class Basket extends DeltaState { static shared = ["items"]; defaults() { return { items: [], secret: "hidden" }; } }
   export default class extends BaseAgent {
-    state = new Basket();
+    static State = Basket;
     async onMessage(ctx) {
       await ctx.reply({ tools: {
-        add: ${toolThat("() => this.state.data.items.push('milk')")},
+        add: ${toolThat("() => ctx.state.items.push('milk')")},
         pay: ${toolThat("() => 'paid'", "needsApproval: true")},
       } });
       await ctx.emit("done", 1);

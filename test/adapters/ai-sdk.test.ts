@@ -201,3 +201,19 @@ it("gives a queued message its own reply only", async () => {
   expect(shown(ui)).toEqual(["Second"]);
   expect(await first).not.toContain("Second");
 });
+
+it("gives a client tool to the chat whose message called it, not to one that is queued", async () => {
+  const { server, model } = await start(
+    onMessage(`await ctx.reply({}); await ctx.callClientTool("show", { text: input.text });`),
+  );
+  model.script({ text: "First", then: "hold" });
+  const first = post(server, user("1", "a"));
+  await until(() => model.last?.release);
+  const ui = chatWith(server);
+  void ui.sendMessage({ text: "b" });
+  await until(() => ui.messages.length === 2);
+  model.last.release();
+  expect(await first).toContain('"toolName":"show","input":{"text":"a"}');
+  expect(shown(ui)).toEqual([]);
+  await ui.stop();
+});

@@ -7,6 +7,7 @@ import type { Input, Question } from "./records.js";
 
 export interface RunTrace {
   runId: string;
+  inputId?: string;
   /** The last event before its input. */
   after: number;
   /** Whether it is active or queued. */
@@ -42,8 +43,9 @@ export async function traceRun(
       else if (line.startsWith('["input",')) {
         const input = valueOf<Input>(line);
         if (!isWanted(input)) continue;
-        const isPending = pending.includes(input.runId);
-        return { runId: input.runId, after: sequence, isPending, questions: questions.reverse() };
+        const { runId, inputId } = input;
+        const isPending = pending.includes(runId);
+        return { runId, inputId, after: sequence, isPending, questions: questions.reverse() };
       }
     }
   }

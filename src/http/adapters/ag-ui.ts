@@ -53,14 +53,20 @@ export async function serveAgUi(request: RouteRequest<unknown, RunInput>): Promi
   const isNew = lastUser !== undefined && lastUser === messages.at(-1) && earlierId === undefined;
   const earlier = await conversations.trace(address, earlierId);
   const questions = earlier?.questions ?? [];
-  const answers = answersIn(body, questions);
+  // A new message cancels open questions itself, and spares the model a reply to the refusal.
+  const resume = body.resume?.filter(({ status }) => !isNew || status === "resolved");
+  const answers = answersIn({ ...body, resume }, questions);
   const abandoned = abandonedIn(body, questions);
   await exchange.answer(answers);
 
   if (isNew) {
     const started = await exchange.submit(toNewMessage(lastUser, body));
     const view = new AgUiView({ threadId, runId, shared, messages, fromRun: new Set() });
-    return exchange.stream(view, { runId: started, after: shared.sequenceNumber });
+    return exchange.stream(view, {
+      runId: started,
+      inputId: lastUser.id,
+      after: shared.sequenceNumber,
+    });
   }
   if (!earlier) throw nothingNew();
   if (abandoned && earlier.isPending) {

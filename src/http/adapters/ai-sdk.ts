@@ -80,7 +80,7 @@ async function takeMessage(
     .filter(({ type }) => type === "file")
     .map(({ filename, url = "" }) => ({ name: filename, url }));
   const message = { id, text: texts.join("\n\n"), files, tools: body.tools };
-  const run = earlier ?? { runId: await exchange.submit(message), after };
+  const run = earlier ?? { runId: await exchange.submit(message), inputId: id, after };
   await exchange.stream(new AiSdkView(run.runId, address.branchId), run);
 }
 

@@ -2,6 +2,7 @@
 import { z } from "zod";
 import type { Address } from "../../engine/conversations.js";
 import type { Question } from "../../engine/log/records.js";
+import type { RunTrace } from "../../engine/log/trace.js";
 import type { RequestResponse, RespondResult } from "../../protocol/inputs.js";
 import type { SharedState } from "../../protocol/resources.js";
 import { whenClosed } from "../access/connections.js";
@@ -13,9 +14,6 @@ import { sseTransport, subscribeUntilClosed } from "../sse.js";
 import { RunTransport } from "./run-transport.js";
 import { type View, asText } from "./view.js";
 
-/** An adapter's client has no id, and its next request must be given the same tool calls. */
-const RESPONDER_ID = "adapter";
-
 export const clientTools = schemas.optional(
   z.array(
     z.object({
@@ -25,6 +23,8 @@ export const clientTools = schemas.optional(
     }),
   ),
 );
+
+type RunStart = Pick<RunTrace, "runId" | "inputId" | "after">;
 
 export interface NewMessage {
   id: string;
@@ -69,7 +69,7 @@ export class Exchange {
     const sent = {
       text,
       inputId: id,
-      responderId: RESPONDER_ID,
+      responderId: id,
       runConfig: { clientToolInput },
       // Placeholders for the ids, so that nothing is stored for a message that is not valid.
       attachments: files.map(() => "file"),
@@ -89,7 +89,7 @@ export class Exchange {
   }
 
   /** Streams the run's events that follow `after`, less what led up to these answers. */
-  stream(view: View, run: { runId: string; after: number }, answers: Answer[] = []): Promise<void> {
+  stream(view: View, run: RunStart, answers: Answer[] = []): Promise<void> {
     const { request, address } = this;
     const { host, "x-forwarded-proto": scheme } = request.incoming.headers;
     const origin = `${scheme === "https" ? "https" : "http"}://${host}`;
@@ -99,7 +99,8 @@ export class Exchange {
       answered: answers.map(({ question }) => question),
       linkTo: (contentId) => origin + request.engine.contents.link(address, contentId).url,
     });
-    const query = { after: run.after, responderId: RESPONDER_ID, tools: "*" };
+    // These clients have no id. The message's serves, so its tool calls find each later stream.
+    const query = { after: run.after, responderId: run.inputId ?? run.runId, tools: "*" };
     return subscribeUntilClosed({ ...request, address, query }, transport);
   }
 }
