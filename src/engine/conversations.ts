@@ -21,6 +21,7 @@ import { type LogView, type RunRecord, readRun, readRuns } from "./log/history.j
 import { type EventPage, LogReader } from "./log/reader.js";
 import type { Input } from "./log/records.js";
 import { readStateAt } from "./log/state-at.js";
+import { type RunTrace, traceRun } from "./log/trace.js";
 import { readTurnTimings } from "./log/turn-timings.js";
 import { type Principal, mayReach } from "./principal.js";
 import { Refusal, branchNotFound, sessionNotFound } from "./refusal.js";
@@ -150,6 +151,15 @@ export class Conversations {
     const run = queued ? recordOf(queued, "queued", queued.time) : await readRun(view, runId);
     if (run?.agentId === address.agentId) return toRun(address, run);
     throw new Refusal("RunNotFound", `Agent "${address.agentId}" has no run "${runId}" here.`);
+  }
+
+  /** The id of the run that an input with this `inputId` was given, if there has been one. */
+  async runOfInput(address: Address, inputId: string): Promise<string | undefined> {
+    return (await this.#open(address)).inbox.runOf(inputId);
+  }
+
+  async trace(address: Address, runId?: string): Promise<RunTrace | undefined> {
+    return traceRun((await this.#open(address)).log, address.agentId, runId);
   }
 
   async #view({ log }: Branch): Promise<LogView> {

@@ -1,5 +1,6 @@
 /** The route table. */
 import { openApiDocument } from "../openapi.js";
+import { adapterRoutes } from "./adapters.js";
 import { agentRoutes } from "./agents.js";
 import { branchRoutes } from "./branches.js";
 import { consoleRoutes } from "./console.js";
@@ -40,6 +41,7 @@ export const ROUTES: Route[] = [
   ...sandboxRoutes,
   ...conversationRoutes,
   ...inspectionRoutes,
+  ...adapterRoutes,
   ...reviewRoutes,
   ...usageRoutes,
   ...userRoutes,
