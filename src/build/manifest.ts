@@ -137,7 +137,7 @@ const configSchema = z.strictObject({
       stateBytes: positive.max(128 * 2 ** 20),
       outputBytes: positive.max(200 * 2 ** 20),
       blockingMs: z.int().min(200).max(3_600_000),
-      memoryMb: z.int().min(32),
+      memoryMb: z.int().min(64),
       fetchBytes: positive,
       fetchTimeoutMs: positive,
       cubbyBytes: z.int().min(64 * 1024),

@@ -1,5 +1,6 @@
 import { describe, expect, it } from "vitest";
-import { ofType, until } from "../support/wire.js";
+import { onMessage } from "../support/server.js";
+import { messagesOf, ofType, until } from "../support/wire.js";
 import { calling, replying, resultsOf, start, toolThat } from "./fixtures.js";
 
 const PING = `ping: ${toolThat(`() => "pong"`)}`;
@@ -146,4 +147,23 @@ describe("guidance that a reply has heard", () => {
     await chat.turn("again");
     expect(model.last.lines.slice(3)).toEqual(["user: Use the card.", "user: again"]);
   });
+});
+
+it("keeps a steer that arrives just as the reply ends", async () => {
+  const linger = "await new Promise((resolve) => setTimeout(resolve, 15));";
+  const { model, open } = await start(onMessage(`await ctx.reply(); ${linger}`));
+  model.otherwise = ({ lines }) => (lines.length === 1 ? { text: "x", then: "hold" } : "ok");
+  for (let round = 0; round < 18; round++) {
+    const chat = open(`race${round}`);
+    const tab = await chat.listen("ws");
+    await chat.send("go");
+    await tab.heard("TEXT_DELTA");
+    model.last.release();
+    for (let tick = 0; tick < round % 6; tick++) await new Promise(setImmediate);
+    await chat.send({ type: "steer", payload: { text: "Turn left." } });
+    const texts = async () => messagesOf(await chat.history()).map(({ text }) => text);
+    await until(async () => (await texts()).at(-1) === "ok");
+    expect(await texts()).toEqual(["go", "x", "Turn left.", "ok"]);
+    tab.close();
+  }
 });

@@ -147,6 +147,8 @@ export class Attempt implements Driver {
       const input = turn.branch.log.ledger.queue.find(({ runId }) => runId === key);
       if (!input) return;
       turn.remember(scope, ["heard", scope.tag, eventOf(input)]);
+      // Its listener can go while it is on its way. It then stays queued, for a turn of its own.
+      if (!namesOfEvent(input).some((name) => this.instance.listens.includes(name))) return;
       this.instance.hops = Math.max(this.instance.hops, input.hops ?? 0);
       turn.join(input);
     }
