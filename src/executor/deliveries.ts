@@ -78,7 +78,9 @@ export class Deliveries {
   peek(now: number): Delivery | undefined {
     if (this.#recorded.size > 0 || this.#known) {
       const inOrder = this.#waits.get(this.#order[this.#cursor]?.[0] ?? "");
-      if (inOrder && this.#recorded.has(inOrder.key)) return this.#again(inOrder);
+      const isNext = inOrder !== undefined && this.#recorded.has(inOrder.key);
+      // A post is ready from the start, so it does not show that the code has come this far.
+      if (isNext && inOrder.kind !== "post") return this.#again(inOrder);
 
       // The code may be waiting for a read that a cache answered last time.
       const newReads = this.#newReads();
@@ -88,7 +90,7 @@ export class Deliveries {
         return wait && { wait, now: undefined, recorded: false, isOutOfOrder };
       }
 
-      const later = this.#earliestRecorded();
+      const later = isNext ? inOrder : this.#earliestRecorded();
       if (later) return this.#again(later);
       this.caughtUp();
     }

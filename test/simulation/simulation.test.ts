@@ -26,6 +26,10 @@ describe("the server keeps its promises under chaos", () => {
     await expect(simulate(seed, 1)).resolves.toBeUndefined();
   });
 
+  it("when an event is heard after a read that a field had cached", async () => {
+    await expect(simulate(3122, 1)).resolves.toBeUndefined();
+  });
+
   it("does the same again for the same seed", async () => {
     const story = async (seed) => {
       const simulation = new Simulation(seed);

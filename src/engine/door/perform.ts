@@ -15,6 +15,18 @@ import type { Performance } from "./performance.js";
 
 const QUOTED_CHARS = 120;
 
+const MAY_ONLY_READ = new Set<Call["kind"]>([
+  "history",
+  "fetch.read",
+  "sql",
+  "model.generate",
+  "model.embed",
+  "model.stream",
+  "model.read",
+  "mcp.list",
+  "file.read",
+]);
+
 /** Work in flight; an outcome that is known at once; or nothing, for a question that now waits. */
 export type Performed = Promise<unknown> | Outcome | undefined;
 
@@ -35,6 +47,9 @@ export function perform(
   };
 
   if (isSandboxCall(call)) return workspaces.perform(call, performance);
+  // A replay must tell a read that was in flight from one that a cache answered the first time.
+  if (call.kind === "fetch" ? !isWrite(call) : MAY_ONLY_READ.has(call.kind))
+    performance.noteStart();
   switch (call.kind) {
     case "history": {
       const view = { reader: log.reader, end: log.head.position };
@@ -45,7 +60,6 @@ export function perform(
     case "fetch.read":
       return fetches.read(instance, call.response, performance.signal);
     case "sql":
-      performance.noteStart();
       return runSql(instance.branch, instance.deployment.manifest, call, performance);
     case "model.generate":
       return new ModelCaller(performance, call.alias).generate(call.options);
