@@ -43,7 +43,9 @@ it("reads and changes each resource, and waits for a run with no stream open", a
   expect(await client.getBranchMessages(sessionId, "main")).toMatchObject([{ text: "Hi" }]);
   expect(await client.listBranches(sessionId)).toEqual([await client.getBranch(sessionId, "main")]);
   expect(await client.listSessions({ limit: 5 })).toEqual([await chat.refreshSession()]);
-  expect(await client.listAgents()).toEqual([await client.getAgent("agent")]);
+  const { config, ...summary } = await client.getAgent("agent");
+  expect(config).toEqual({});
+  expect(await client.listAgents()).toEqual([summary]);
 
   const [{ requestId }] = await client.listRequests({ role: "staff" });
   expect(await client.decideReview(requestId, { approved: true })).toMatchObject({
