@@ -107,7 +107,9 @@ export class Instance {
     const deliver = (): void => {
       Promise.resolve(this.#invoke(handler, event)).catch((error) => this.fail(error));
     };
-    this.#deliveries.add({ kind: "post", key, at: this.host.clock.now(), deliver });
+    // New config goes first, or a sleeping turn would get the answer that woke it before it.
+    const at = event.config ? 0 : this.host.clock.now();
+    this.#deliveries.add({ kind: "post", key, at, deliver });
     this.host.wake(this);
   }
 

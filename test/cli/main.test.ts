@@ -21,7 +21,7 @@ it.each([
   [["dev", "--port", "http"], "from 0 to 65535"],
   [["dev", "--port", "65536"], "from 0 to 65535"],
   [["chat", "--url", "localhost:5135"], "Give a whole URL"],
-  [["init", "--template", "react"], "class, decorators"],
+  [["init", "--template", "vue"], "class, decorators"],
 ])("ends the mistake %j with a command that works", async (args, advice) => {
   const { code, stderr } = await dormer(args).exit;
   expect(code).toBe(1);
