@@ -23,7 +23,7 @@ async function succeed(line, options) {
 /** Runs the chat line that `dormer dev` prints, and gives it with the reply. */
 async function devAndChat(line, options) {
   const dev = await whenReady(paste(`${line} --port 0`, options));
-  const chatLine = lineWith(dev.stdout, " chat ");
+  const chatLine = lineWith(dev.stdout, "dormer chat ");
   const reply = await succeed(`${chatLine} Hello`, options);
   dev.signalGroup("SIGINT");
   await dev.exit;
