@@ -8,7 +8,8 @@ import type { BranchDetails, Claim, SessionRow } from "../store/store.js";
 import type { Deployment } from "./agents/deployments.js";
 import type { Instance } from "./agents/instance.js";
 import type { Layer, ResolvedConfig } from "./config/layers.js";
-import type { Cubby } from "./cubbies/cubby.js";
+import type { BranchCubby } from "./cubbies/branch-cubby.js";
+import type { CallQueue } from "./cubbies/call-queue.js";
 import { Calls } from "./door/calls.js";
 import { offerClientTools } from "./door/client-tools.js";
 import { Files } from "./door/files.js";
@@ -56,7 +57,8 @@ export class Branch {
   readonly files = new Files(this);
   readonly workspaces = new Workspaces(this);
   readonly schedules = new Schedules(this);
-  readonly cubbies = new Map<string, Cubby>();
+  readonly cubbies = new Map<string, BranchCubby>();
+  readonly sharedCalls = new Map<string, CallQueue>();
   readonly calls: Calls;
   readonly instances = new Map<string, Instance>();
   turn: Turn | undefined;
@@ -71,6 +73,7 @@ export class Branch {
   /** Set if this is a fork that has yet to write its first records. */
   readonly #newFork: BranchDetails | undefined;
   #recollection: Recollection | undefined;
+  #readers = 0;
   #isAdvancing = false;
   #isClosed = false;
 
@@ -120,6 +123,12 @@ export class Branch {
   configChanged(): void {
     this.turn?.attempt?.offerConfig();
     this.advance();
+  }
+
+  /** Keeps the branch in memory for a reader from outside, which has no instance to do so. */
+  keepFor<Result>(reading: Promise<Result>): Promise<Result> {
+    this.#readers++;
+    return reading.finally(() => this.#readers--);
   }
 
   /** Takes up whatever the log says was going on. */
@@ -272,9 +281,8 @@ export class Branch {
     this.advance();
 
     if (!this.#holdsNothing || this.lastUsedAt + UNLOAD_AFTER_MS > now) return;
-    if (this.log.isClean && this.inbox.isIdle && this.calls.isIdle && !this.#ending) {
-      return this.owner.onIdle(this);
-    }
+    const isUnused = this.inbox.isIdle && this.calls.isIdle && this.#readers === 0;
+    if (isUnused && this.log.isClean && !this.#ending) return this.owner.onIdle(this);
     this.lastUsedAt = now;
     this.#alarm.clear();
     this.setAlarm();

@@ -52,6 +52,12 @@ export function refusalForDisk(error: unknown): Refusal | undefined {
   return new Refusal("Unavailable", message);
 }
 
+/** Whether the store or another node failed, so that the same call may work later. */
+export function isOutage(error: unknown): boolean {
+  const refusal = error instanceof Refusal ? error : refusalForDisk(error);
+  return refusal?.code === "Unavailable";
+}
+
 export function shuttingDown(): Refusal {
   return new Refusal("Unavailable", "The server is shutting down. Send this again in a moment.");
 }

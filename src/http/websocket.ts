@@ -79,7 +79,9 @@ class Connection implements Transport {
     this.#hold = quotas.holdIncomingBytes(address.principal);
     const stream = (this.#stream = new LiveStream(streams, this, address, query));
     const subscribed = engine.conversations.subscribe(address, stream, query);
-    subscribed.catch(() => this.end());
+    // An input that overtook the subscription could be answered before the stream begins.
+    webSocket.pause();
+    subscribed.catch(() => this.end()).finally(() => webSocket.resume());
     streams.add(stream);
 
     // `ws` gathers a frame out of sight, so its bytes are counted on the way there.

@@ -102,6 +102,8 @@ export interface SharedCubbyWrite {
    */
   receipt?: {
     branchKey: string;
+    /** Of the branch's claim, which must still hold. */
+    epoch: number;
     scope: string;
     call: string;
     result: string;

@@ -1,7 +1,7 @@
 import { afterEach, describe, expect, it, vi } from "vitest";
-import { SharedCubby } from "../../src/engine/cubbies/shared-cubby.js";
 import { BranchLog } from "../../src/engine/log/branch-log.js";
 import { Journal } from "../../src/engine/log/journal.js";
+import { SqliteStore } from "../../src/store/sqlite/sqlite-store.js";
 import { Simulation } from "./simulation.js";
 
 const BATCH = 50;
@@ -70,11 +70,7 @@ describe("the simulation catches a planted fault", () => {
   });
 
   it("forgetting a write to a shared cubby", async () => {
-    const { execute } = SharedCubby.prototype;
-    vi.spyOn(SharedCubby.prototype, "execute").mockImplementation(function (task, state) {
-      task.performance.wasCut = false;
-      return execute.call(this, task, state);
-    });
+    vi.spyOn(SqliteStore.prototype, "findReceipt").mockResolvedValue(undefined);
     const repeated = /the row \S+ happened twice/;
     expect(await failuresUntil(repeated)).toMatch(repeated);
   });

@@ -19,7 +19,9 @@ import {
 /** A rebuild reads the log from the first diff to the last, so they must not drift far apart. */
 const MAX_DIFF_SPAN = 20_000;
 
-export class BranchCubby extends Cubby {
+type BranchTask = Required<SqlTask>;
+
+export class BranchCubby extends Cubby<BranchTask> {
   constructor(
     private readonly branch: Branch,
     private readonly name: string,
@@ -33,10 +35,7 @@ export class BranchCubby extends Cubby {
 
   /** A branch that was reloaded or deleted must leave the file to its successor, or gone. */
   protected override send(host: SqlHost, request: SqlRequest): Promise<SqlReply> {
-    const { branch } = this;
-    branch.log.requireOpen();
-    // A rebuild for a reader from outside has no instance to keep the branch in memory.
-    branch.lastUsedAt = branch.services.clock.now();
+    this.branch.log.requireOpen();
     return super.send(host, request);
   }
 
@@ -75,7 +74,7 @@ export class BranchCubby extends Cubby {
     this.branch.log.append(["cubby", this.name, { migrations }]);
   }
 
-  protected async execute(task: SqlTask, state: CubbyState): Promise<Done> {
+  protected async execute(task: BranchTask, state: CubbyState): Promise<Done> {
     const { performance } = task;
     let reply = await this.runStatements(task, state, !performance.mayWrite);
     if (!reply) {

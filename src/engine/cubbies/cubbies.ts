@@ -1,14 +1,22 @@
 /** What all cubbies share: a SQL host for each agent, and the record of applied migrations. */
 import type { AgentManifest, CubbyManifest } from "../../protocol/manifest.js";
-import type { SqlHosts } from "../../protocol/sql.js";
+import type { SqlHosts, StatementResult } from "../../protocol/sql.js";
 import type { Store } from "../../store/store.js";
 import { AgentHost } from "./agent-host.js";
-import type { Cubby } from "./cubby.js";
 import { fingerprintsOf, pendingMigrations } from "./migrations.js";
+import { SharedCubby, type SharedTask } from "./shared-cubby.js";
+
+export type CubbyAgent = Pick<AgentManifest, "id" | "limits">;
+
+/** Plain data, so that it can be sent to the node that has the cubby. */
+export interface SharedCall extends Omit<SharedTask, "cubbies" | "performance"> {
+  name: string;
+  userId: string | undefined;
+}
 
 export class Cubbies {
   /** The shared cubbies that have calls in hand. */
-  readonly shared = new Map<string, Cubby>();
+  readonly #shared = new Map<string, SharedCubby>();
   readonly #hosts = new Map<string, AgentHost>();
   readonly #noted = new WeakSet<CubbyManifest>();
 
@@ -17,10 +25,20 @@ export class Cubbies {
     private readonly hosts: SqlHosts,
   ) {}
 
-  hostFor({ id, limits }: AgentManifest): AgentHost {
+  hostFor({ id, limits }: CubbyAgent): AgentHost {
     let host = this.#hosts.get(id);
     if (!host) this.#hosts.set(id, (host = new AgentHost(this.hosts, limits)));
     return host;
+  }
+
+  /** Resolves with nothing if the call has no receipt, and would have written. */
+  runShared({ name, userId, ...task }: SharedCall): Promise<StatementResult[] | undefined> {
+    let cubby = this.#shared.get(name);
+    if (!cubby) {
+      cubby = new SharedCubby(this.store, name, userId, () => this.#shared.delete(name));
+      this.#shared.set(name, cubby);
+    }
+    return cubby.run({ ...task, cubbies: this });
   }
 
   /** Throws if a migration that some cubby has applied was edited. */

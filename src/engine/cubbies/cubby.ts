@@ -12,12 +12,14 @@ import type {
   SqlHost,
   SqlReply,
   SqlRequest,
+  StatementResult,
   WirePage,
 } from "../../protocol/sql.js";
 import type { Page } from "../../store/store.js";
-import type { Branch } from "../branch.js";
 import type { Performance } from "../door/performance.js";
 import type { CubbyState } from "../log/records.js";
+import { CallQueue } from "./call-queue.js";
+import type { Cubbies, CubbyAgent } from "./cubbies.js";
 import { fingerprintsOf, pendingMigrations } from "./migrations.js";
 
 /** Hosts die only of other conversations' runaway queries, so this many in a row means trouble. */
@@ -28,34 +30,29 @@ export type LoadStep = { pages: WirePage[] } | { diffs: string[] };
 export type Done = Extract<SqlReply, { status: "done" }>;
 type Exchange = Extract<SqlRequest, { kind: "run" | "migrate" }>;
 
+export type SqlPerformance = Omit<Performance, "instance" | "turn" | "signal" | "noteStart">;
+
 export interface SqlTask {
-  branch: Branch;
-  agentId: string;
-  call: SqlCall;
-  performance: Omit<Performance, "instance" | "turn" | "signal" | "noteStart">;
+  cubbies: Cubbies;
+  agent: CubbyAgent;
   declared: CubbyManifest;
-  host: SqlHost;
+  call: SqlCall;
+  performance?: SqlPerformance;
 }
 
-export abstract class Cubby {
-  #last: Promise<unknown> | undefined;
+export abstract class Cubby<Task extends SqlTask> {
+  readonly #queue: CallQueue;
 
   constructor(
     protected readonly file: CubbyFile,
-    private readonly onIdle?: () => void,
-  ) {}
+    onIdle?: () => void,
+  ) {
+    this.#queue = new CallQueue(onIdle);
+  }
 
-  run(task: SqlTask): Promise<unknown> {
-    const start = (): Promise<unknown> => this.#run(task);
-    const running = this.#last ? this.#last.then(start, start) : start();
-    this.#last = running;
-    const release = (): void => {
-      if (this.#last !== running) return;
-      this.#last = undefined;
-      this.onIdle?.();
-    };
-    running.then(release, release);
-    return running;
+  /** Resolves with nothing if the task may only read, and would have written. */
+  run(task: Task): Promise<StatementResult[] | undefined> {
+    return this.#queue.add(() => this.#run(task));
   }
 
   protected abstract readState(): CubbyState | Promise<CubbyState>;
@@ -68,19 +65,19 @@ export abstract class Cubby {
     migrations: string[],
   ): Promise<void>;
   /** Runs the task's statements, and stores what they change. */
-  protected abstract execute(task: SqlTask, state: CubbyState): Promise<Done>;
+  protected abstract execute(task: Task, state: CubbyState): Promise<Done | undefined>;
 
   protected send(host: SqlHost, request: SqlRequest): Promise<SqlReply> {
     return host.request(request);
   }
 
   protected runStatements(
-    { call, host }: SqlTask,
+    { call, cubbies, agent }: SqlTask,
     state: CubbyState,
     readOnly: boolean,
   ): Promise<Done | undefined> {
     const { statements, wantsRows } = call;
-    return this.#exchange(host, state, {
+    return this.#exchange(cubbies.hostFor(agent), state, {
       kind: "run",
       ...this.#onVersion(state),
       statements,
@@ -89,24 +86,23 @@ export abstract class Cubby {
     });
   }
 
-  async #run(task: SqlTask): Promise<unknown> {
-    if (task.performance.isAborted) throw reviveError(STOPPED);
+  async #run(task: Task): Promise<StatementResult[] | undefined> {
+    if (task.performance?.isAborted) throw reviveError(STOPPED);
     let state = await this.readState();
     if (state.migrations.length > 0 || task.declared.migrations.length > 0) {
       const pending = pendingMigrations(task.declared, state.migrations);
       if (pending.length > 0) state = await this.#migrate(task, state, pending);
     }
-    const { results, error } = await this.execute(task, state);
-    if (error) throw reviveError(error);
-    return results;
+    const done = await this.execute(task, state);
+    return done && resultsOf(done);
   }
 
   async #migrate(
-    { host, declared, branch, agentId }: SqlTask,
+    { cubbies, agent, declared }: SqlTask,
     state: CubbyState,
     migrations: CubbyManifest["migrations"],
   ): Promise<CubbyState> {
-    const { error, change } = (await this.#exchange(host, state, {
+    const { error, change } = (await this.#exchange(cubbies.hostFor(agent), state, {
       kind: "migrate",
       ...this.#onVersion(state),
       migrations,
@@ -119,7 +115,7 @@ export abstract class Cubby {
           `and changed nothing. ${error.message}`,
       );
     }
-    await branch.services.cubbies.noteApplied(agentId, declared);
+    await cubbies.noteApplied(agent.id, declared);
     await this.saveMigration(state, change, fingerprintsOf(declared));
     return this.readState();
   }
@@ -151,6 +147,11 @@ export abstract class Cubby {
     }
     await load({ first, last: { version: state.version, pageCount: state.pageCount } });
   }
+}
+
+export function resultsOf({ results, error }: Done): StatementResult[] | undefined {
+  if (error) throw reviveError(error);
+  return results;
 }
 
 /** Reads pages from the store, a step at a time. */

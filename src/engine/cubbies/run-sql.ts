@@ -1,14 +1,18 @@
 /** Finds the cubby that a call names, within what its conversation may reach. */
 import type { SqlCall } from "../../protocol/effects.js";
-import type { AgentManifest, CubbyManifest } from "../../protocol/manifest.js";
+import type { CubbyManifest } from "../../protocol/manifest.js";
 import type { Statement, StatementResult } from "../../protocol/sql.js";
 import type { Branch } from "../branch.js";
 import { Refusal } from "../refusal.js";
 import { BranchCubby } from "./branch-cubby.js";
-import type { Cubby, SqlTask } from "./cubby.js";
-import { SharedCubby } from "./shared-cubby.js";
+import { CallQueue } from "./call-queue.js";
+import type { CubbyAgent } from "./cubbies.js";
+import type { SqlPerformance } from "./cubby.js";
+import { callSharedCubby } from "./shared-call.js";
 
-const READ_ONLY: SqlTask["performance"] = {
+type Declarations = CubbyAgent & { cubbies: CubbyManifest[] };
+
+const READ_ONLY: SqlPerformance = {
   key: "",
   isAborted: false,
   wasCut: false,
@@ -21,46 +25,51 @@ const READ_ONLY: SqlTask["performance"] = {
 
 export function runSql(
   branch: Branch,
-  manifest: AgentManifest,
+  manifest: Declarations,
   call: SqlCall,
-  performance: SqlTask["performance"],
+  performance: SqlPerformance,
 ): Promise<unknown> {
+  const { id, limits } = manifest;
   const declared = manifest.cubbies.find(({ alias }) => alias === call.alias);
   if (!declared) {
     const known = manifest.cubbies.map(({ alias }) => alias).join(", ") || "none";
     const message = `There is no cubby "${call.alias}". dormer.config.ts declares: ${known}.`;
     throw new Refusal("InvalidInput", message);
   }
-  const host = branch.services.cubbies.hostFor(manifest);
-  const task = { branch, agentId: manifest.id, call, performance, declared, host };
-  return cubbyFor(branch, manifest.id, declared).run(task);
+  const { alias, scope } = declared;
+  if (scope === "branch") {
+    const { cubbies } = branch.services;
+    const task = { cubbies, agent: manifest, declared, call, performance };
+    return ownCubby(branch, `${id}/${alias}`).run(task);
+  }
+  const userId = scope === "user" ? branch.session.userId : undefined;
+  const name = `${id}/${alias}/${scope}/${userId ?? ""}`;
+  const shared = { name, userId, agent: { id, limits }, declared, call };
+  return queueFor(branch, name).add(() => callSharedCubby(branch, shared, performance));
 }
 
 /** A look into a cubby from outside the agent. */
 export async function inspectCubby(
   branch: Branch,
-  manifest: AgentManifest,
+  manifest: Declarations,
   alias: string,
   statement: Statement,
 ): Promise<StatementResult> {
   const call: SqlCall = { kind: "sql", alias, statements: [statement], wantsRows: true };
-  const [result] = (await runSql(branch, manifest, call, READ_ONLY)) as StatementResult[];
+  const results = await branch.keepFor(runSql(branch, manifest, call, READ_ONLY));
   await branch.log.flushed();
-  return result!;
+  return (results as StatementResult[])[0]!;
 }
 
-function cubbyFor(branch: Branch, agentId: string, { alias, scope }: CubbyManifest): Cubby {
-  const { store, cubbies } = branch.services;
-  const userId = scope === "user" ? branch.session.userId : undefined;
-  const name = `${agentId}/${alias}` + (scope === "branch" ? "" : `/${scope}/${userId ?? ""}`);
-  const open = scope === "branch" ? branch.cubbies : cubbies.shared;
-  let cubby = open.get(name);
-  if (!cubby) {
-    cubby =
-      scope === "branch"
-        ? new BranchCubby(branch, name)
-        : new SharedCubby(store, name, userId, () => open.delete(name));
-    open.set(name, cubby);
-  }
+function ownCubby(branch: Branch, name: string): BranchCubby {
+  let cubby = branch.cubbies.get(name);
+  if (!cubby) branch.cubbies.set(name, (cubby = new BranchCubby(branch, name)));
   return cubby;
+}
+
+/** A write takes two steps, between which the branch's later calls must not overtake it. */
+function queueFor({ sharedCalls }: Branch, name: string): CallQueue {
+  let queue = sharedCalls.get(name);
+  if (!queue) sharedCalls.set(name, (queue = new CallQueue()));
+  return queue;
 }

@@ -1,13 +1,12 @@
 /**
- * A cubby of a user or of a whole agent. A write is committed by itself, after the turn that makes
- * it, and with a receipt: a turn that was cut off finds the receipt instead of writing again.
+ * A cubby of a user or of a whole agent. It belongs to no branch, so with several nodes it may be
+ * on another one than its caller. Each write is committed by itself.
  */
-import { namedError } from "../../protocol/errors.js";
 import type { PageChange } from "../../protocol/sql.js";
 import type { SharedCubbyWrite, Store } from "../../store/store.js";
-import { tagOf } from "../log/journal.js";
 import { NEW_CUBBY } from "../log/ledger.js";
 import type { CubbyState } from "../log/records.js";
+import { Refusal } from "../refusal.js";
 import {
   Cubby,
   type Done,
@@ -18,7 +17,14 @@ import {
   pageSteps,
 } from "./cubby.js";
 
-export class SharedCubby extends Cubby {
+type Receipt = NonNullable<SharedCubbyWrite["receipt"]>;
+
+export interface SharedTask extends SqlTask {
+  /** Without it, the call may only read. */
+  receipt?: Omit<Receipt, "result">;
+}
+
+export class SharedCubby extends Cubby<SharedTask> {
   /** As last read, to make sure that a write replaces exactly this. */
   #stored: string | undefined;
 
@@ -52,56 +58,28 @@ export class SharedCubby extends Cubby {
     return this.#save({ ...state, migrations }, change);
   }
 
-  protected async execute(task: SqlTask, state: CubbyState): Promise<Done> {
-    const { performance } = task;
-    const call = performance.key;
-    const { log, turn } = task.branch;
-    const earlier = performance.wasCut && (await this.store.findReceipt(this.name, log.key, call));
-    if (earlier) return JSON.parse(earlier) as Done;
-
-    const read = await this.runStatements(task, state, true);
-    if (read) return read;
-    performance.checkWrite();
-    performance.noteWrite();
-    await log.flushed();
-
+  protected async execute(task: SharedTask, state: CubbyState): Promise<Done | undefined> {
+    if (!task.receipt) return this.runStatements(task, state, true);
     const { change, ...reply } = (await this.runStatements(task, state, false))!;
-    if (!change) return reply;
-    // The turn has been reloaded meanwhile, and its replay will make this write.
-    log.requireOpen();
-    const keepScopes = [turn?.journal.turn.tag, turn?.journal.start?.tag].filter(
-      (tag) => tag !== undefined,
-    );
-    const receipt = {
-      branchKey: log.key,
-      scope: tagOf(call),
-      call,
-      result: JSON.stringify(reply),
-      keepScopes,
-    };
-    await this.#save(state, change, receipt).catch((error: unknown) => {
-      // It may have been stored after all. A replay can tell, by the receipt; the agent cannot.
-      log.failed(error);
-      throw error;
-    });
+    if (change) await this.#save(state, change, { ...task.receipt, result: JSON.stringify(reply) });
     return reply;
   }
 
-  async #save(
-    state: CubbyState,
-    change: PageChange | undefined,
-    receipt?: SharedCubbyWrite["receipt"],
-  ): Promise<void> {
+  /** After a failure it may have been stored. A replay can tell, by the receipt; the agent cannot. */
+  async #save(state: CubbyState, change: PageChange | undefined, receipt?: Receipt): Promise<void> {
     const { version, pageCount } = change ?? state;
-    const isStored = await this.store.writeSharedCubby({
-      name: this.name,
-      userId: this.userId,
-      expected: this.#stored,
-      state: JSON.stringify({ ...state, version, pageCount }),
-      pages: decodePages(change?.pages),
-      receipt,
-    });
-    if (!isStored)
-      throw namedError("SqlError", "Another writer changed the cubby at the same time.");
+    const isStored = await this.store
+      .writeSharedCubby({
+        name: this.name,
+        userId: this.userId,
+        expected: this.#stored,
+        state: JSON.stringify({ ...state, version, pageCount }),
+        pages: decodePages(change?.pages),
+        receipt,
+      })
+      .catch((cause: unknown) => {
+        throw new Refusal("Unavailable", "The cubby could not be saved.", { cause });
+      });
+    if (!isStored) throw new Refusal("Unavailable", "Another writer has taken over.");
   }
 }

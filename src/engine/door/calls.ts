@@ -8,6 +8,7 @@ import { type ErrorInfo, type Outcome, STOPPED, describeError } from "../../prot
 import type { Instance } from "../agents/instance.js";
 import type { Branch } from "../branch.js";
 import { type RecordedScope, tagOf } from "../log/journal.js";
+import { isOutage } from "../refusal.js";
 import { ReplayDivergedError } from "../turns/replay.js";
 import type { Turn } from "../turns/turn.js";
 import { Flight } from "./flight.js";
@@ -157,6 +158,8 @@ export class Calls {
   }
 
   #fail(flight: Flight, error: unknown): void {
+    // The agent could do nothing about it. The turn is replayed when the store is back.
+    if (isOutage(error)) return this.branch.log.failed(error);
     if (!(error instanceof ReplayDivergedError)) return this.#settle(flight, failure(error));
     this.#flights.delete(flight.key);
     flight.instance.fail(failure(error).error);

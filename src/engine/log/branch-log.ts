@@ -25,6 +25,7 @@ export interface LogListener {
 
 export class BranchLog implements Committable {
   readonly key: string;
+  readonly epoch: number;
   readonly ledger: Ledger;
   /** The end of the log, including what is not yet committed. */
   readonly head: LogPoint;
@@ -35,7 +36,6 @@ export class BranchLog implements Committable {
   /** The open turn's journal. */
   journal: Journal | undefined;
 
-  readonly #epoch: number;
   #gathering: Batch | undefined;
   #committing: { batch: Batch; end: LogPoint } | undefined;
   readonly #storedJournal: StoredJournal;
@@ -55,7 +55,7 @@ export class BranchLog implements Committable {
     this.durable = claim.branch.head;
     this.head = { ...claim.branch.head };
     this.lastActivity = claim.branch.lastActivity;
-    this.#epoch = claim.epoch;
+    this.epoch = claim.epoch;
     this.#storedJournal = new StoredJournal(claim.journal.length > 0);
     this.ledger = ledger;
     this.#bytesSinceSnapshot = bytesRead;
@@ -166,7 +166,7 @@ export class BranchLog implements Committable {
     this.#committing?.batch.reject(why);
     this.#gathering?.reject(why);
     this.#committing = this.#gathering = undefined;
-    this.services.store.release(this.key, this.#epoch);
+    this.services.store.release(this.key, this.epoch);
   }
 
   takeAppend(): Append | undefined {
@@ -181,7 +181,7 @@ export class BranchLog implements Committable {
     this.#committing = { batch, end: { ...this.head } };
     return {
       key: this.key,
-      epoch: this.#epoch,
+      epoch: this.epoch,
       start: batch.start,
       records: batch.records,
       summary: {

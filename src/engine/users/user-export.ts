@@ -6,7 +6,6 @@ import { setImmediate as otherWork } from "node:timers/promises";
 import { describeError } from "../../protocol/errors.js";
 import type { UsageRecord } from "../../protocol/usage.js";
 import type { BranchRow } from "../../store/store.js";
-import type { Branches } from "../branches.js";
 import { BranchTree } from "../forks/tree.js";
 import { LogReader } from "../log/reader.js";
 import type { StoredFile } from "../log/records.js";
@@ -14,8 +13,8 @@ import { Versions } from "../sandboxes/versions.js";
 import type { Services } from "../services.js";
 import { toSession } from "../sessions.js";
 import { isoTime } from "../time.js";
-import { listTables, readRows } from "./cubby-rows.js";
-import { type StoredCubby, branchCubby, userCubby } from "./stored-cubbies.js";
+import { type Query, listTables, readRows } from "./cubby-rows.js";
+import { type StoredCubbies, partsOfName } from "./stored-cubbies.js";
 
 const USAGE_PER_PAGE = 500;
 const SCORES_PER_PAGE = 100;
@@ -29,7 +28,7 @@ export class UserExport {
 
   constructor(
     private readonly services: Services,
-    private readonly branches: Branches,
+    private readonly cubbies: StoredCubbies,
     private readonly userId: string,
   ) {}
 
@@ -46,7 +45,9 @@ export class UserExport {
     yield line({ type: "user", userId, exportedAt: isoTime(clock.now()) });
     for (const id of await store.listUserSessionIds(userId)) yield* this.#session(id);
     for (const name of await store.listUserCubbies(userId)) {
-      yield* this.#cubby({}, userCubby(services, userId, name));
+      yield* this.#cubby({}, name, (statement) =>
+        this.cubbies.queryOfUser(userId, name, statement),
+      );
     }
     yield* this.#usage();
     yield line({ type: "end", omissions: this.#omissions });
@@ -94,7 +95,9 @@ export class UserExport {
       yield* this.#sandbox(place, name, versions, sentFiles);
     }
     for (const name of ledger.cubbies.keys()) {
-      yield* this.#cubby(place, branchCubby(this.services, this.branches, row, name));
+      yield* this.#cubby(place, name, (statement) =>
+        this.cubbies.queryOfBranch(row, name, statement),
+      );
     }
     yield* this.#scores(place, row.key);
   }
@@ -123,8 +126,8 @@ export class UserExport {
     }
   }
 
-  async *#cubby(place: object, { query, ...names }: StoredCubby): Pieces {
-    const cubby = { ...place, ...names };
+  async *#cubby(place: object, name: string, query: Query): Pieces {
+    const cubby = { ...place, ...partsOfName(name) };
     try {
       for (const table of await listTables(query)) {
         const about = { ...cubby, table: table.name };

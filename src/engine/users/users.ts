@@ -5,21 +5,26 @@ import { SYSTEM } from "../principal.js";
 import { Refusal } from "../refusal.js";
 import type { Services } from "../services.js";
 import type { Sessions } from "../sessions.js";
+import { StoredCubbies } from "./stored-cubbies.js";
 import { UserExport } from "./user-export.js";
 
 /** Deletes that are made together share a sync, and hold up other work for as long as it takes. */
 const SESSIONS_AT_ONCE = 16;
 
 export class Users {
+  readonly storedCubbies: StoredCubbies;
+
   constructor(
     private readonly services: Services,
-    private readonly branches: Branches,
+    branches: Branches,
     private readonly sessions: Sessions,
-  ) {}
+  ) {
+    this.storedCubbies = new StoredCubbies(services, branches);
+  }
 
   /** Lines of JSON, in pieces. */
   export(userId: string): AsyncIterable<string> {
-    return new UserExport(this.services, this.branches, userId).pieces();
+    return new UserExport(this.services, this.storedCubbies, userId).pieces();
   }
 
   /** If it is cut off, doing it again removes the rest. */
