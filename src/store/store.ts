@@ -310,7 +310,9 @@ export const READ_BYTES = 256 * 1024;
 
 /** Whether a write was rejected because the disk has no room, or will not take it. */
 export function isDiskFailure(error: unknown): boolean {
-  return error instanceof Error && /disk is full|disk I\/O error/.test(error.message);
+  // Only the driver's own error has the code. An agent's SQL can raise one with any message.
+  const isFromDriver = error instanceof Error && "errcode" in error;
+  return isFromDriver && /disk is full|disk I\/O error/.test(error.message);
 }
 
 /** Events are JSON objects, and clients may see them. Every other record is a JSON array. */
