@@ -99,6 +99,8 @@ const targetNames = select(options.targets, [...targets.keys()], "target");
 const workloadNames = select(options.workloads, Object.keys(workloads), "workload");
 
 const root = fs.mkdtempSync(path.join(os.tmpdir(), "dormer-bench-"));
+// A server may run as another user, who must be able to reach its data.
+fs.chmodSync(root, 0o711);
 const report = {
   machine: {
     node: process.version,

@@ -6,7 +6,7 @@ const isBetterHigher = (figure) => figure.endsWith("PerSec");
 /** For each headline figure that Dormer and a peer both have: Dormer's over the best peer's. */
 export function compareWithBestPeer(results) {
   const finished = results.filter((row) => !row.error);
-  const peers = finished.filter((row) => row.target !== "dormer");
+  const peers = finished.filter((row) => !row.target.startsWith("dormer"));
   return finished
     .filter((row) => row.target === "dormer")
     .flatMap((dormer) => {

@@ -25,11 +25,12 @@ export function launch(command, args, { cwd, log, env = {} }) {
   });
   fs.closeSync(out);
   children.add(child);
-  const exited = new Promise((resolve) => child.once("close", resolve).once("error", resolve)).then(
-    () => children.delete(child),
-  );
+  const exited = new Promise((resolve) => child.once("close", resolve).once("error", resolve));
+  void exited.then(() => children.delete(child));
   return {
     pid: child.pid,
+    /** Resolves with its exit code. */
+    exited,
     /** Polls `check` until it is truthy; fails early if the process exits. */
     async until(check, ms = 60_000) {
       const deadline = performance.now() + ms;

@@ -61,7 +61,7 @@ const checkedTurn = {
 async function closedLoop({ server, seconds, warmup }, kind, count) {
   const sessions = await Promise.all(
     Array.from({ length: count }, async (_, i) => {
-      const session = await server.connect(`${kind}-${i}`, kind);
+      const session = await server.connect(`${kind}-${i}`, kind, { among: count });
       await checkedTurn[kind](session, 1);
       return session;
     }),

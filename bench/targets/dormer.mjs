@@ -1,10 +1,22 @@
 // Dormer from this checkout's dist/: its CLI with default settings, and its public client.
+import { randomBytes } from "node:crypto";
+import path from "node:path";
 import { fileURLToPath } from "node:url";
+import { hasPostgres, startPostgres } from "../lib/postgres.mjs";
 import { processTree } from "../lib/processes.mjs";
 import { token } from "../lib/spec.mjs";
 import { HOST, freePorts, launch } from "../lib/system.mjs";
 
 const TOKEN_LENGTH = token(0).length;
+/** A prime, so that sessions taken at a regular step have different users. */
+const USER_COUNT = 199;
+/** With fewer in a closed loop, one session sends more than the 500 inputs a second of a user. */
+const MIN_SESSIONS_OF_USERS = 50;
+const SECRETS = {
+  DORMER_ADMIN_KEY: randomBytes(32).toString("hex"),
+  DORMER_SECRET: randomBytes(32).toString("hex"),
+};
+
 const fromHere = (relative) => fileURLToPath(new URL(relative, import.meta.url));
 
 /**
@@ -87,35 +99,81 @@ const sessions = {
   models: streamSession,
 };
 
-export default {
-  name: "dormer",
-  kinds: {
-    counter: "",
-    stream: "resumable; one delta per commit",
-    paced: "resumable; one delta per commit",
-    bigstate: "built-in sync by patches",
-    sql: "",
-    models: "",
-  },
-  async start({ dataDir, workDir, log }) {
-    const { AgentClient } = await import("../../dist/node-client/index.js");
-    const [port] = await freePorts(1);
-    const baseUrl = `http://${HOST}:${port}`;
-    const folders = Object.keys(sessions).map((kind) => fromHere(`../servers/dormer/${kind}`));
-    const command = ["dev", ...folders, "--port", String(port), "--data", dataDir];
-    const server = launch(process.execPath, [fromHere("../../dist/cli/main.js"), ...command], {
-      cwd: workDir,
-      log,
-    });
-    await server.until(async () => (await fetch(`${baseUrl}/health`)).ok);
-    return {
-      pids: () => processTree(server.pid),
-      stop: () => server.stop(),
-      connect(sessionId, kind) {
-        const client = new AgentClient({ baseUrl, transport: "websocket" });
-        const chat = client.chat.session({ agentId: kind, sessionId });
-        return sessions[kind](chat, turnRunner(client), client);
-      },
-    };
-  },
+const kinds = {
+  counter: "",
+  stream: "resumable; one delta per commit",
+  paced: "resumable; one delta per commit",
+  bigstate: "built-in sync by patches",
+  sql: "",
+  models: "",
 };
+
+/** Each user's token. They are made once: any server with the same secret takes them. */
+let userTokens;
+const userOfSession = new Map();
+
+async function signIn(baseUrl) {
+  const headers = { authorization: `Bearer ${SECRETS.DORMER_ADMIN_KEY}` };
+  const tokens = [];
+  while (tokens.length < USER_COUNT) {
+    const body = JSON.stringify({ userId: `user-${tokens.length}`, expiresIn: "1d" });
+    const response = await fetch(`${baseUrl}/tokens`, { method: "POST", headers, body });
+    if (!response.ok) throw new Error(await response.text());
+    tokens.push((await response.json()).token);
+  }
+  return tokens;
+}
+
+function credentialFor(sessionId, { among = Infinity } = {}) {
+  if (among < MIN_SESSIONS_OF_USERS) return SECRETS.DORMER_ADMIN_KEY;
+  if (!userOfSession.has(sessionId)) userOfSession.set(sessionId, userOfSession.size % USER_COUNT);
+  return userTokens[userOfSession.get(sessionId)];
+}
+
+async function start({ dataDir, workDir, log }, command, ...options) {
+  const { AgentClient } = await import("../../dist/node-client/index.js");
+  const [port] = await freePorts(1);
+  const baseUrl = `http://${HOST}:${port}`;
+  const folders = Object.keys(sessions).map((kind) => fromHere(`../servers/dormer/${kind}`));
+  const args = [command, ...folders, "--port", String(port), "--data", dataDir, ...options];
+  const server = launch(process.execPath, [fromHere("../../dist/cli/main.js"), ...args], {
+    cwd: workDir,
+    log,
+    env: SECRETS,
+  });
+  await server.until(async () => (await fetch(`${baseUrl}/health`)).ok);
+  const hasAuth = command === "serve";
+  if (hasAuth) userTokens ??= await signIn(baseUrl);
+  return {
+    pids: () => processTree(server.pid),
+    stop: () => server.stop(),
+    connect(sessionId, kind, load) {
+      const token = hasAuth ? credentialFor(sessionId, load) : undefined;
+      const client = new AgentClient({ baseUrl, token, transport: "websocket" });
+      const chat = client.chat.session({ agentId: kind, sessionId });
+      return sessions[kind](chat, turnRunner(client), client);
+    },
+  };
+}
+
+async function startOnPostgres(paths) {
+  const postgres = await startPostgres(path.join(paths.dataDir, "postgres"), paths.log);
+  const dataDir = path.join(paths.dataDir, "node");
+  const server = await start({ ...paths, dataDir }, "serve", "--store", postgres.url);
+  return {
+    ...server,
+    pids: () => [...server.pids(), ...processTree(postgres.pid)],
+    stop: () => server.stop().finally(postgres.stop),
+  };
+}
+
+export default [
+  { name: "dormer", kinds, start: (paths) => start(paths, "serve") },
+  { name: "dormer-dev", kinds, start: (paths) => start(paths, "dev") },
+  {
+    name: "dormer-postgres",
+    kinds,
+    skip: !hasPostgres && "PostgreSQL's programs are not on PATH",
+    start: startOnPostgres,
+  },
+];
