@@ -1,0 +1,3 @@
+import { defineAgent } from "dormer/config";
+
+export default defineAgent({ id: "libraries" });

@@ -1,0 +1,7 @@
+import { defineAgent } from "dormer/config";
+
+export default defineAgent({
+  id: "wide",
+  cubbies: [{ alias: "data", migrations: "./migrations" }],
+  limits: { queryTimeoutMs: 60_000 },
+});

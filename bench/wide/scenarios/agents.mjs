@@ -1,0 +1,33 @@
+import fs from "node:fs";
+import path from "node:path";
+import { toArchive } from "../../../dist/build/archives/pack.js";
+import { loadBundle } from "../../../dist/cli/toolchain/load.js";
+import { rssBytes } from "../../lib/processes.mjs";
+import { agentFolder, inParallel, newChat, say, visit } from "../lib/chats.mjs";
+
+export const title = "Agents";
+export const sizes = [2, 100];
+
+export async function run({ server, meter, size }) {
+  // As `dormer deploy` does, without starting a process for each.
+  await inParallel(size, 2, async (index) => {
+    const folder = path.join(server.folder, `agent-${index}`);
+    fs.cpSync(path.join(agentFolder("echo"), "src"), path.join(folder, "src"), { recursive: true });
+    fs.writeFileSync(path.join(folder, "package.json"), JSON.stringify({ name: `agent-${index}` }));
+    await server.post("/deployments", await toArchive(await loadBundle(folder)));
+  });
+  await server.stop();
+  await meter.once("Start-up", () => server.start());
+  meter.record("Memory with all asleep", rssBytes(server.pids) / 1e6, "MB");
+
+  const client = await server.client("user");
+  await meter.median("List them", 20, () => client.listAgents());
+  const chats = Array.from({ length: size }, (_, index) => newChat(client, `agent-${index}`));
+  await meter.heavy("A first turn of each, 10 at a time", () =>
+    inParallel(size, 10, (index) => visit(chats[index])),
+  );
+  meter.record("Memory with all awake", rssBytes(server.pids) / 1e6, "MB");
+  await chats[0].subscribeLive();
+  await meter.median("A turn", 200, () => say(chats[0]));
+  await chats[0].disconnectLive();
+}
