@@ -1,4 +1,5 @@
 /** Decides which appends of a commit are accepted, and sends each part to where it is kept. */
+import { isWellFormed, pointAfter } from "../appends.js";
 import type { Append, LogPoint } from "../store.js";
 import { putBlob, removeBlob } from "./blobs.js";
 import type { Branch } from "./branches.js";
@@ -9,7 +10,6 @@ import { closeReview, openReview } from "./reviews.js";
 import { putSnapshot } from "./snapshots.js";
 import type { TailEntry } from "./tail-row.js";
 import type { Tables, Tail } from "./tail.js";
-import { pointAfter } from "./unfolded.js";
 
 /** Returns the keys of the appends that it refuses. */
 export function writeAppends(
@@ -36,18 +36,9 @@ export function writeAppends(
   return refused;
 }
 
-function fits({ start, records, journal }: Append, head: LogPoint): boolean {
-  if (start.position !== head.position || start.sequence !== head.sequence) return false;
-  return records.every(isOneLine) && (!journal || isJournalChange(journal));
-}
-
-function isJournalChange({ keep = 0, lines }: NonNullable<Append["journal"]>): boolean {
-  return Number.isInteger(keep) && keep >= 0 && lines.every(isOneLine);
-}
-
-/** Anything else would be read back as another number of lines, and shift the whole log. */
-function isOneLine(text: string): boolean {
-  return text !== "" && !text.includes("\n");
+function fits(append: Append, head: LogPoint): boolean {
+  const { position, sequence } = append.start;
+  return position === head.position && sequence === head.sequence && isWellFormed(append);
 }
 
 function toTailEntry(branch: Branch, append: Append): TailEntry {

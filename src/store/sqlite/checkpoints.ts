@@ -1,7 +1,7 @@
 /** Every checkpointed version of the pages of a branch's cubbies. */
 import type { Checkpoint, Page } from "../store.js";
+import { deflatePage, inflatePage, type StoredPage } from "../stored-page.js";
 import { quote, type Database } from "./driver.js";
-import { deflatePage, inflatePage, type StoredPage } from "./stored-page.js";
 
 // It seeks from one page number to the next, where a GROUP BY would pass over every version.
 const NEXT_PAGES = `

@@ -4,6 +4,8 @@
  */
 import { sqliteDriver } from "../../system/sqlite.js";
 
+export { quote, unquote } from "../names.js";
+
 export type SqlValue = string | number | Uint8Array | null;
 
 interface Statement {
@@ -72,15 +74,6 @@ export class Database {
     }
     return statement;
   }
-}
-
-/** Names are stored as JSON strings, because a driver would damage a NUL or a lone surrogate. */
-export function quote(text: string): string {
-  return JSON.stringify(text);
-}
-
-export function unquote(stored: string): string {
-  return JSON.parse(stored) as string;
 }
 
 export function blobText(blob: Uint8Array): string {

@@ -1,9 +1,10 @@
 /** Sessions and their grants. The activity of their branches waits in memory until a fold. */
 import type { Metadata } from "../../protocol/resources.js";
+import { termsOf } from "../search-terms.js";
 import type { SessionQuery, SessionRow } from "../store.js";
 import { quote, unquote, type Database } from "./driver.js";
 import type { AfterCommit } from "./group-commit.js";
-import { SessionTerms, termsOf } from "./session-terms.js";
+import { SessionTerms } from "./session-terms.js";
 
 interface StoredSession {
   ref: number;

@@ -1,7 +1,7 @@
 /** Cubbies that belong to no session, and the receipts that branches hold for writing to them. */
 import type { Page, SharedCubbyWrite } from "../store.js";
+import { deflatePage, inflatePage, type StoredPage } from "../stored-page.js";
 import { quote, unquote, type Database } from "./driver.js";
-import { deflatePage, inflatePage, type StoredPage } from "./stored-page.js";
 
 type Receipt = NonNullable<SharedCubbyWrite["receipt"]>;
 

@@ -1,4 +1,5 @@
-import { READ_BYTES, isEventRecord, type LogPoint } from "../store.js";
+import { pointAfter } from "../appends.js";
+import { READ_BYTES, type LogPoint } from "../store.js";
 import type { TailEntry } from "./tail-row.js";
 
 /** Records that will be one segment. Each text holds one or more, joined by line feeds. */
@@ -6,12 +7,6 @@ export interface UnfoldedSegment {
   start: LogPoint;
   texts: string[];
   size: number;
-}
-
-export function pointAfter(start: LogPoint, records: string[]): LogPoint {
-  let { sequence } = start;
-  for (const record of records) if (isEventRecord(record)) sequence++;
-  return { position: start.position + records.length, sequence };
 }
 
 /** The journal is its first `start` folded lines, then `lines`. */

@@ -1,8 +1,8 @@
 /** What belongs to one user, for export and erasure. */
 import type { ScoreRecord } from "../../protocol/evals.js";
 import type { UsageRecord } from "../../protocol/usage.js";
+import { termsOf } from "../search-terms.js";
 import { type Database, quote, unquote } from "./driver.js";
-import { termsOf } from "./session-terms.js";
 
 export function listUserSessionIds(database: Database, userId: string): string[] {
   const rows = database.all<{ id: string }>(

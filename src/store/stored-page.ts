@@ -1,6 +1,6 @@
 /** A cubby's page as it is kept. Each is compressed alone, so that it can be read alone. */
 import { constants, deflateRawSync, inflateRawSync } from "node:zlib";
-import type { Page } from "../store.js";
+import type { Page } from "./store.js";
 
 export interface StoredPage {
   page: number;

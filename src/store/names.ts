@@ -1,0 +1,8 @@
+/** Names are stored as JSON strings, because a driver would damage a NUL or a lone surrogate. */
+export function quote(text: string): string {
+  return JSON.stringify(text);
+}
+
+export function unquote(stored: string): string {
+  return JSON.parse(stored) as string;
+}
