@@ -69,7 +69,7 @@ export default {
       name: "engine-knows-neither-sql-nor-http",
       severity: "error",
       from: { path: "^src/engine/" },
-      to: { path: "^src/store/sqlite/|^https?$|node_modules/(hono|ws)/" },
+      to: { path: "^src/store/(sqlite|postgres)/|^https?$|node_modules/(hono|pg|ws)/" },
     },
     {
       name: "no-cycles",

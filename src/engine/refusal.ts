@@ -1,4 +1,4 @@
-import { isDiskFailure } from "../store/store.js";
+import { StoreUnavailableError, isDiskFailure } from "../store/store.js";
 
 export type RefusalCode =
   | "AgentNotFound"
@@ -45,8 +45,12 @@ export function branchNotFound(sessionId: string, branchId: string): Refusal {
   return new Refusal("BranchNotFound", `Session "${sessionId}" has no branch "${branchId}".`);
 }
 
-/** What to tell the caller, if this error is the disk's doing. */
+/** What to tell the caller, if this error is the disk's or the database's doing. */
 export function refusalForDisk(error: unknown): Refusal | undefined {
+  if (error instanceof StoreUnavailableError) {
+    const message = "The server's database is out of reach or full. Send this again later.";
+    return new Refusal("Unavailable", message, { cause: error });
+  }
   if (!isDiskFailure(error)) return undefined;
   const message = "The server could not save this: its disk may be full. Send it again later.";
   return new Refusal("Unavailable", message);

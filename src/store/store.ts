@@ -213,7 +213,7 @@ export interface Store extends EvalsStore {
   getBranch(sessionId: string, branchId: string): Promise<BranchRow | undefined>;
   /** Oldest first. */
   listBranches(sessionId: string): Promise<BranchRow[]>;
-  /** The branches that have a `wakeAt`, earliest first. */
+  /** The branches that have a `wakeAt`, earliest first, less those that another node has claimed. */
   nextWakes(limit: number, offset: number): Promise<BranchRow[]>;
 
   /**
@@ -256,7 +256,10 @@ export interface Store extends EvalsStore {
   /** Its `state`, if it has been written. */
   getSharedCubby(name: string): Promise<string | undefined>;
   readSharedPages(name: string, after: number, limit: number): Promise<Page[]>;
-  /** Resolves `false`, and changes nothing, if `expected` is not the current state. */
+  /**
+   * Resolves `false`, and changes nothing, if `expected` is not the current state or the receipt's
+   * claim has ended. A later claim either finds the receipt or has caused that refusal.
+   */
   writeSharedCubby(write: SharedCubbyWrite): Promise<boolean>;
   findReceipt(name: string, branchKey: string, call: string): Promise<string | undefined>;
 
@@ -299,7 +302,7 @@ export interface Store extends EvalsStore {
 
   putBundle(hash: string, bundle: AgentBundle): Promise<void>;
   getBundle(hash: string): Promise<AgentBundle | undefined>;
-  /** Removes the bundles that are neither in `keep` nor pinned by a branch. */
+  /** Removes the bundles that are neither in `keep` nor pinned, unless another node is running. */
   pruneBundles(keep: string[]): Promise<void>;
 
   /** Finishes the writes in hand. Later calls reject. */
@@ -307,6 +310,11 @@ export interface Store extends EvalsStore {
 }
 
 export const READ_BYTES = 256 * 1024;
+
+/** The database is out of reach, or has no room. A write may have been stored all the same. */
+export class StoreUnavailableError extends Error {
+  override readonly name = "StoreUnavailableError";
+}
 
 /** Whether a write was rejected because the disk has no room, or will not take it. */
 export function isDiskFailure(error: unknown): boolean {

@@ -76,8 +76,8 @@ export function describeBytes(current: () => Store) {
   });
 
   describe("shared cubbies", () => {
-    const receipt = (sessionId, scope, call, keepScopes: string[] = []) => {
-      return { branchKey: keyOf(sessionId), scope, call, result: `${call}\0`, keepScopes };
+    const receipt = ({ key, epoch }, scope, call, keepScopes: string[] = []) => {
+      return { branchKey: key, epoch, scope, call, result: `${call}\0`, keepScopes };
     };
     async function write(name, fields) {
       const expected = await current().getSharedCubby(name);
@@ -98,7 +98,7 @@ export function describeBytes(current: () => Store) {
 
     it.each([undefined, "known"])("lets one of two writers move on from %s", async (expected) => {
       const store = current();
-      await newWriter(store, "a");
+      const a = await newWriter(store, "a");
       if (expected) await write("s", { state: expected });
       const states = ["first", "second"];
       const written = await Promise.all(
@@ -108,7 +108,7 @@ export function describeBytes(current: () => Store) {
             expected,
             state,
             pages: pages({ 1: state }),
-            receipt: receipt("a", "turn", state),
+            receipt: receipt(a, "turn", state),
           }),
         ),
       );
@@ -122,13 +122,13 @@ export function describeBytes(current: () => Store) {
 
     it("drops only that branch's receipts, for that cubby, in scopes not kept", async () => {
       const store = current();
-      await Promise.all([newWriter(store, "a"), newWriter(store, "b")]);
-      await write("s", { receipt: receipt("b", "old", "1") });
-      await write("t", { receipt: receipt("a", "old", "1") });
-      await write("s", { receipt: receipt("a", "start", "0") });
-      await write("s", { receipt: receipt("a", "old", "1", ["start"]) });
-      await write("s", { receipt: receipt("a", "new", "2", ["start"]) });
-      await write("s", { receipt: receipt("a", "new", "3", ["start"]) });
+      const [a, b] = await Promise.all([newWriter(store, "a"), newWriter(store, "b")]);
+      await write("s", { receipt: receipt(b, "old", "1") });
+      await write("t", { receipt: receipt(a, "old", "1") });
+      await write("s", { receipt: receipt(a, "start", "0") });
+      await write("s", { receipt: receipt(a, "old", "1", ["start"]) });
+      await write("s", { receipt: receipt(a, "new", "2", ["start"]) });
+      await write("s", { receipt: receipt(a, "new", "3", ["start"]) });
       await write("s", {});
       const found = ["0", "1", "2", "3"].map((call) => store.findReceipt("s", keyOf("a"), call));
       expect(await Promise.all(found)).toEqual(["0\0", undefined, "2\0", "3\0"]);
@@ -136,13 +136,45 @@ export function describeBytes(current: () => Store) {
       expect(await store.findReceipt("t", keyOf("a"), "1")).toBe("1\0");
     });
 
+    it.each([
+      ["replaced", () => current().claim("a", "main")],
+      ["released", ({ key, epoch }) => current().release(key, epoch)],
+      ["deleted", () => current().deleteSession("a")],
+    ])("refuses a write whose caller's claim was %s", async (_, end) => {
+      const store = current();
+      const a = await newWriter(store, "a");
+      await write("old", { state: "before" });
+      await end(a);
+      const late = { state: "late", pages: pages({ 1: "late" }), receipt: receipt(a, "turn", "1") };
+      for (const [name, expected] of [
+        ["old", "before"],
+        ["new", undefined],
+      ]) {
+        expect(await store.writeSharedCubby({ name, expected, ...late })).toBe(false);
+        expect(await store.getSharedCubby(name)).toBe(expected);
+        expect(await store.readSharedPages(name, 0, 9)).toEqual([]);
+        expect(await store.findReceipt(name, a.key, "1")).toBeUndefined();
+      }
+    });
+
+    it("either shows a new claim the receipt of a write that races it, or refuses the write", async () => {
+      const store = current();
+      const a = await newWriter(store, "a");
+      const change = { name: "s", expected: undefined, state: "new", pages: [] };
+      const [isStored, found] = await Promise.all([
+        store.writeSharedCubby({ ...change, receipt: receipt(a, "turn", "1") }),
+        store.claim("a", "main").then(() => store.findReceipt("s", a.key, "1")),
+      ]);
+      expect(found !== undefined).toBe(isStored);
+    });
+
     it("outlives the sessions that wrote it, whose receipts go", async () => {
       const store = current();
-      await newWriter(store, "a");
-      const fields = { userId: "user", receipt: receipt("a", "turn", "call") };
+      const a = await newWriter(store, "a");
+      const fields = { userId: "user", receipt: receipt(a, "turn", "call") };
       await write("s", { ...fields, pages: pages({ 1: "one" }) });
       await store.deleteSession("a");
-      await write("s", { ...fields, pages: pages({ 2: "late" }) });
+      await write("s", { userId: "user", pages: pages({ 2: "late" }) });
       expect(pageTexts(await store.readSharedPages("s", 0, 9))).toEqual(["1 one", "2 late"]);
       expect(await store.findReceipt("s", keyOf("a"), "call")).toBeUndefined();
     });

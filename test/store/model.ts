@@ -115,10 +115,14 @@ export class Simulation {
       expected: isStale ? "stale" : before?.state,
       state,
       pages: pages(pageTexts),
-      receipt: receipt && { ...receipt, branchKey: branch?.row.key ?? "deleted" },
+      receipt: receipt && {
+        ...receipt,
+        branchKey: branch?.row.key ?? "deleted",
+        epoch: branch?.epoch ?? -1,
+      },
     });
-    expect(isStored).toBe(!isStale);
-    if (isStale) return;
+    expect(isStored).toBe(!isStale && (!receipt || branch?.epoch !== undefined));
+    if (!isStored) return;
     this.model.shared.set(cubby, { state, pageTexts: { ...before?.pageTexts, ...pageTexts } });
     if (!branch) return;
     const scopes = [receipt.scope, ...receipt.keepScopes];

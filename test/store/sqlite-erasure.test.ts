@@ -25,7 +25,14 @@ it.each([
     blobs: [["file", bytes(SECRETS)]],
   });
   await store.commit([append, neighbour.next([event("kept")])]);
-  const receipt = { branchKey: gone.key, scope: "s", call: "c", result: SECRETS, keepScopes: [] };
+  const receipt = {
+    branchKey: gone.key,
+    epoch: gone.epoch,
+    scope: "s",
+    call: "c",
+    result: SECRETS,
+    keepScopes: [],
+  };
   await store.writeSharedCubby({ name: "s", expected: undefined, state: "1", pages: [], receipt });
   expect(filesWithSecrets(directory)).not.toEqual([]);
 

@@ -194,7 +194,14 @@ it("answers every query from an index, without sorting stored rows", async () =>
     [undefined, "1"],
     ["1", "2"],
   ]) {
-    const receipt = { branchKey: writer.key, scope: state, call: "c", result: "", keepScopes: [] };
+    const receipt = {
+      branchKey: writer.key,
+      epoch: writer.epoch,
+      scope: state,
+      call: "c",
+      result: "",
+      keepScopes: [],
+    };
     await store.writeSharedCubby({ name: "s", expected, state, pages: pages({ 1: "" }), receipt });
   }
   await writer.write([]);

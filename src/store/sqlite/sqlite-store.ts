@@ -279,7 +279,12 @@ export class SqliteStore implements Store {
   }
 
   async writeSharedCubby(write: SharedCubbyWrite): Promise<boolean> {
-    return this.#write(() => writeSharedCubby(this.#tables.database, write));
+    const { database, branches } = this.#tables;
+    const { receipt } = write;
+    return this.#write(() => {
+      if (receipt && !branches.claimed(receipt.branchKey, receipt.epoch)) return false;
+      return writeSharedCubby(database, write);
+    });
   }
 
   async findReceipt(name: string, branchKey: string, call: string): Promise<string | undefined> {

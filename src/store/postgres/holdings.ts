@@ -1,0 +1,65 @@
+/** Reads what appends have stored beside a branch's records. */
+import { quote, unquote } from "../names.js";
+import type { LogPoint, Page, Snapshot } from "../store.js";
+import { inflatePage, type StoredPage } from "../stored-page.js";
+import { refOfKey } from "./branches.js";
+import type { Query } from "./database.js";
+import { bounded, byGivenRow, given, lookupKey, sql, type Sql } from "./sql.js";
+
+export type MarkName = [key: string, name: string];
+
+export async function findMarks(query: Query, names: MarkName[]): Promise<(string | undefined)[]> {
+  const wanted = names.map(([key, name]) => ({ key: quote(key), name: lookupKey(name) }));
+  const rows = await query<{ n: number; value: string }>(sql`
+    SELECT n, value FROM ${given({ key: "text", name: "text" }, wanted)}, LATERAL (
+      SELECT value FROM marks
+      WHERE branch = (SELECT ref FROM branches WHERE key = given.key) AND name = given.name
+      LIMIT 1) AS mark`);
+  return byGivenRow(names.length, rows).map(([mark]) => mark && unquote(mark.value));
+}
+
+export async function readSnapshot(
+  query: Query,
+  key: string,
+  position: number,
+): Promise<Snapshot | undefined> {
+  const [row] = await query<LogPoint & { body: Buffer }>(sql`
+    SELECT position, sequence, body FROM snapshots
+    WHERE branch = ${refOfKey(key)} AND position <= ${bounded(position)}
+    ORDER BY position DESC LIMIT 1`);
+  if (!row) return undefined;
+  return { at: { position: row.position, sequence: row.sequence }, body: row.body.toString() };
+}
+
+export async function readBlob(
+  query: Query,
+  key: string,
+  id: string,
+): Promise<Uint8Array | undefined> {
+  const [row] = await query<{ bytes: Buffer }>(
+    sql`SELECT bytes FROM blobs WHERE branch = ${refOfKey(key)} AND id = ${lookupKey(id)}`,
+  );
+  return row?.bytes;
+}
+
+/** It seeks from one page number to the next, where DISTINCT ON would pass over every version. */
+export async function readPages(
+  query: Query,
+  key: string,
+  wanted: { cubby: string; position: number; after: number; limit: number },
+): Promise<Page[]> {
+  const ofCubby = sql`branch = ${refOfKey(key)} AND cubby = ${lookupKey(wanted.cubby)}`;
+  const pageAfter = (page: Sql | number): Sql =>
+    sql`(SELECT page FROM page_versions WHERE ${ofCubby} AND page > ${page} ORDER BY page LIMIT 1)`;
+  const rows = await query<StoredPage>(sql`
+    WITH RECURSIVE walk (page) AS (
+      SELECT ${pageAfter(wanted.after)}
+      UNION ALL
+      SELECT ${pageAfter(sql`walk.page`)} FROM walk WHERE walk.page IS NOT NULL)
+    SELECT page, deflated FROM walk, LATERAL (
+      SELECT deflated FROM page_versions
+      WHERE ${ofCubby} AND page = walk.page AND position <= ${bounded(wanted.position)}
+      ORDER BY position DESC LIMIT 1) AS version
+    LIMIT ${wanted.limit}`);
+  return rows.map(inflatePage);
+}

@@ -1,0 +1,53 @@
+/** Walks the rarest term's sessions in order, and keeps those that have the other terms too. */
+import { EVERY_SESSION, SAMPLE_SIZE, termsOf } from "../search-terms.js";
+import type { SessionQuery, SessionRow } from "../store.js";
+import type { Query } from "./database.js";
+import { toSessionRow, type StoredSession } from "./sessions.js";
+import { arrayOf, raw, sql, type Sql } from "./sql.js";
+
+const ASCENDING = raw("ASC");
+const DESCENDING = raw("DESC");
+
+export async function searchSessions(query: Query, search: SessionQuery): Promise<SessionRow[]> {
+  const isAscending = search.sortDirection === "asc";
+  const direction = isAscending ? ASCENDING : DESCENDING;
+  const isByActivity = search.sortBy === "lastActivity";
+  const indexed = raw(isByActivity ? "active_second" : "created_at");
+  const matches = matching(termsOf(search), indexed, isAscending);
+  const { offset, limit } = search;
+
+  // The index cannot order the sessions of one second, so all of the page's last second are read.
+  const statement = isByActivity
+    ? sql`
+      SELECT sessions.* FROM (
+        ${matches} ORDER BY active_second ${direction}
+        FETCH FIRST (${offset + limit}::int8) ROWS WITH TIES) AS found
+      JOIN sessions ON ref = ANY(ARRAY[session])
+      ORDER BY last_activity ${direction}, ref ${direction} LIMIT ${limit} OFFSET ${offset}`
+    : sql`
+      SELECT sessions.* FROM (
+        ${matches} ORDER BY created_at ${direction}, session ${direction}
+        LIMIT ${limit} OFFSET ${offset}) AS found
+      JOIN sessions ON ref = ANY(ARRAY[session])
+      ORDER BY created_at ${direction}, ref ${direction}`;
+  return (await query<StoredSession>(statement)).map(toSessionRow);
+}
+
+function matching(terms: string[], indexed: Sql, isAscending: boolean): Sql {
+  if (terms.length < 2) {
+    return sql`SELECT session FROM session_terms WHERE term = ${terms[0] ?? EVERY_SESSION}`;
+  }
+  const [forward, back] = isAscending ? [ASCENDING, DESCENDING] : [DESCENDING, ASCENDING];
+  const all = arrayOf("text", terms);
+  // The term whose first sessions reach furthest along the order asked for, or run out.
+  const rarest = sql`
+    SELECT wanted FROM unnest(${all}) AS wanted
+    ORDER BY (
+      SELECT ${indexed} FROM session_terms WHERE term = wanted
+      ORDER BY ${indexed} ${forward} OFFSET ${SAMPLE_SIZE} LIMIT 1
+    ) ${back} NULLS FIRST LIMIT 1`;
+  return sql`
+    SELECT session FROM session_terms AS walked
+    WHERE term = (${rarest})
+      AND ${all} <@ ARRAY(SELECT term::text FROM session_terms WHERE session = walked.session)`;
+}
