@@ -22,6 +22,10 @@ export default defineConfig(
     languageOptions: { parserOptions: { projectService: true } },
     rules: {
       "@typescript-eslint/explicit-function-return-type": ["error", { allowExpressions: true }],
+      "no-restricted-properties": [
+        "error",
+        { object: "AbortSignal", property: "any", message: "It leaks in Node. Use anySignal." },
+      ],
       // `async` without `await` is how a synchronous body meets a promise-returning interface.
       "@typescript-eslint/require-await": "off",
     },

@@ -4,6 +4,7 @@ import type { Clock } from "../protocol/clock.js";
 import type { FetchCall, FetchResult } from "../protocol/effects.js";
 import { OutcomeUnknownError, StreamInterruptedError, namedError } from "../protocol/errors.js";
 import type { AgentManifest } from "../protocol/manifest.js";
+import { anySignal } from "./any-signal.js";
 import { isAllowed } from "./origins.js";
 import { ResponseBody } from "./response-body.js";
 
@@ -76,7 +77,7 @@ export async function openResponse(
 ): Promise<OpenResponse> {
   const { clock, manifest } = environment;
   const controller = new AbortController();
-  const signal = AbortSignal.any([environment.signal, controller.signal]);
+  const signal = anySignal(environment.signal, controller.signal);
   const { fetchTimeoutMs } = manifest.limits;
   const startTimeout = (): (() => void) =>
     clock.after(fetchTimeoutMs, () => {

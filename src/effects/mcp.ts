@@ -4,6 +4,7 @@ import type { ToolResultContent } from "../protocol/content.js";
 import { OutcomeUnknownError, namedError } from "../protocol/errors.js";
 import type { McpManifest } from "../protocol/manifest.js";
 import type { McpResult, McpTool } from "../protocol/models.js";
+import { anySignal } from "./any-signal.js";
 import type { Fetch } from "./fetch.js";
 import { withoutSecrets } from "./models/failures.js";
 
@@ -93,7 +94,7 @@ async function withClient<Result>(
   const { name, timeoutMs } = target;
   const deadline = new AbortController();
   const cancelDeadline = target.clock.after(timeoutMs, () => deadline.abort());
-  const signal = AbortSignal.any([target.signal, deadline.signal]);
+  const signal = anySignal(target.signal, deadline.signal);
   let client: Client | undefined;
   try {
     client = await connect(target, signal);
@@ -116,7 +117,7 @@ async function connect(target: McpTarget, signal: AbortSignal): Promise<Client> 
   const fetch = (url: unknown, init: RequestInit = {}): Promise<Response> =>
     target.fetch(new URL(String(url)), {
       ...init,
-      signal: AbortSignal.any([signal, init.signal ?? signal]),
+      signal: init.signal ? anySignal(signal, init.signal) : signal,
     });
   const transport = { type: "http", url: server.url, headers, redirect: "error", fetch } as const;
   return createMCPClient({ transport, onUncaughtError() {} });

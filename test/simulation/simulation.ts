@@ -157,3 +157,13 @@ export class Simulation {
     await this.world.advance(1000 * DAY_MS);
   }
 }
+
+export async function simulate(first, count) {
+  for (let seed = first; seed < first + count; seed++) {
+    await new Simulation(seed).run().catch((cause) => {
+      throw new Error(`${cause.message}\nRepeat it with: SEEDS=${seed} npm run simulate`, {
+        cause,
+      });
+    });
+  }
+}

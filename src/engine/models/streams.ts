@@ -1,4 +1,5 @@
 /** The model streams that an agent's own code reads, a batch of parts at a time. */
+import { anySignal } from "../../effects/any-signal.js";
 import { StreamInterruptedError } from "../../protocol/errors.js";
 import type { Metered, ModelOptions, StreamBatch, StreamPart } from "../../protocol/models.js";
 import type { Performance } from "../door/performance.js";
@@ -69,7 +70,7 @@ export class ModelStreams {
   open(performance: Performance, alias: string, options: ModelOptions): Promise<StreamBatch> {
     const { key, instance, signal } = performance;
     const stream = new OpenStream(instance.agentId);
-    const stopped = AbortSignal.any([signal, stream.controller.signal]);
+    const stopped = anySignal(signal, stream.controller.signal);
     const caller = new ModelCaller(performance, alias, stopped);
     this.#open.set(key, stream);
     void stream.follow(caller.stream(options, stream));
