@@ -5,9 +5,10 @@ const LAYERS = {
   sdk: ["protocol", "state"],
   runtime: ["protocol", "state", "sdk"],
   client: ["protocol"],
-  "node-client": ["client"],
+  operator: ["protocol", "client"],
+  "node-client": ["client", "operator"],
   react: ["protocol", "client"],
-  console: ["client", "react"],
+  console: ["client", "operator", "react"],
   system: [],
   store: ["protocol", "system"],
   executor: ["protocol", "system"],
@@ -36,7 +37,7 @@ const LAYERS = {
 };
 
 /** These run in browsers or inside an agent's bundle. */
-const PORTABLE = ["protocol", "state", "sdk", "runtime", "client"];
+const PORTABLE = ["protocol", "state", "sdk", "runtime", "client", "operator"];
 
 export default {
   forbidden: [
@@ -63,7 +64,10 @@ export default {
       name: "console-uses-only-public-entry-points",
       severity: "error",
       from: { path: "^src/console/" },
-      to: { path: "^src/(client|react)/", pathNot: "^src/(client|react)/index\\.ts$" },
+      to: {
+        path: "^src/(client|operator|react)/",
+        pathNot: "^src/(client|operator|react)/index\\.ts$",
+      },
     },
     {
       name: "engine-knows-neither-sql-nor-http",

@@ -15,6 +15,7 @@ export default defineConfig({
           exclude: ["test/programs/**"],
         },
       },
+      "test/client/vitest.config.js",
       // These need a real program: Chromium, bubblewrap, nginx, Litestream or MinIO.
       { test: { ...shared, name: "programs", include: ["test/programs/**/*.test.ts"] } },
     ],

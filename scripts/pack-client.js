@@ -3,12 +3,9 @@ import { execFileSync } from "node:child_process";
 import { copyFileSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import path from "node:path";
-import { fileURLToPath } from "node:url";
-import { buildSync } from "esbuild";
 import ts from "typescript";
+import { ROOT, bundleClient, clientProgram } from "./client-bundle.js";
 
-const ROOT = fileURLToPath(new URL("..", import.meta.url));
-const ENTRY = path.join(ROOT, "src/client/index.ts");
 const README = `# dormer-client
 
 The client for a Dormer server, for browsers and Node, with no dependencies. It has the same exports
@@ -17,32 +14,13 @@ as \`dormer/client\`, whose manual is \`docs/client.md\` in the \`dormer\` packa
 
 const readJson = (name) => JSON.parse(readFileSync(path.join(ROOT, name), "utf8"));
 
-function writeModule(folder) {
-  buildSync({
-    entryPoints: [ENTRY],
-    outfile: path.join(folder, "index.js"),
-    bundle: true,
-    minify: true,
-    format: "esm",
-    target: "es2022",
-  });
-}
-
-function writeTypes(folder) {
-  const { options } = ts.convertCompilerOptionsFromJson(
-    {
-      ...readJson("tsconfig.json").compilerOptions,
-      types: [],
-      incremental: false,
-      tsBuildInfoFile: undefined,
-      emitDeclarationOnly: true,
-      outDir: path.join(folder, "types"),
-    },
-    ROOT,
-  );
-  const { diagnostics } = ts.createProgram([ENTRY], options).emit();
+function writeCode(folder) {
+  const program = clientProgram(path.join(folder, "types"));
+  writeFileSync(path.join(folder, "index.js"), bundleClient(program));
+  const { diagnostics } = program.emit();
   if (diagnostics.length > 0) {
-    throw new Error(ts.formatDiagnostics(diagnostics, ts.createCompilerHost(options)));
+    const host = ts.createCompilerHost(program.getCompilerOptions());
+    throw new Error(ts.formatDiagnostics(diagnostics, host));
   }
 }
 
@@ -65,8 +43,7 @@ function writeDescription(folder) {
 
 const folder = mkdtempSync(path.join(tmpdir(), "dormer-client-"));
 try {
-  writeModule(folder);
-  writeTypes(folder);
+  writeCode(folder);
   writeDescription(folder);
   const destination = path.resolve(process.argv[2] ?? ".");
   execFileSync("npm", ["pack", "--loglevel=error", "--pack-destination", destination], {

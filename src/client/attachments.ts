@@ -2,6 +2,7 @@ import type { Content } from "../protocol/resources.js";
 import type { AgentError } from "./errors.js";
 import type { AgentHttpApi } from "./http/api.js";
 import { MAIN_BRANCH, type Scope } from "./http/paths.js";
+import { retrying } from "./retry.js";
 
 /** A `File` or `Blob` to upload, or a file that the branch already has. */
 export type AttachmentSource = Blob | Pick<Content, "contentId">;
@@ -11,11 +12,16 @@ export async function uploadAttachments(
   api: AgentHttpApi,
   { sessionId, branchId }: Scope,
   files: AttachmentSource[],
+  deadline: number,
   signal: AbortSignal | undefined,
 ): Promise<string[]> {
   async function upload(file: Blob): Promise<Content> {
     const send = (): Promise<Content> =>
-      api.uploadContent(sessionId, branchId, file, undefined, { signal });
+      retrying(
+        () => api.uploadContent(sessionId, branchId, file, undefined, { signal }),
+        deadline,
+        signal,
+      );
     try {
       return await send();
     } catch (error) {

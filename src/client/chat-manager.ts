@@ -23,7 +23,7 @@ export interface OpenChatOptions {
 }
 
 export class ChatManager {
-  /** Use `client.chat`. */
+  /** @internal Use `client.chat`. */
   constructor(
     private readonly client: AgentClient,
     private readonly hub: Hub,

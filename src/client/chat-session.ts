@@ -18,12 +18,15 @@ import type { AgentClient, SendOptions } from "./client.js";
 import { LiveConversation, type WatchOptions } from "./conversation/live-conversation.js";
 import { createValidationError } from "./errors.js";
 import type { AgentEvent } from "./events.js";
-import { lastInherited } from "./fork-point.js";
+import { readBack } from "./history.js";
 import { MAIN_BRANCH, scopePath, type Scope } from "./http/paths.js";
-import type { Cursor } from "./live/connection.js";
 import type { Hub } from "./live/hub.js";
 import type { RunCompletedEvent } from "./live/runs.js";
+import type { Cursor } from "./live/stream.js";
 import { throwIfAborted } from "./retry.js";
+
+/** A new fork's `BRANCH_FORKED` is near the end of its log. */
+const FORK_PAGE_EVENTS = 16;
 
 export interface ChatSessionOptions {
   agentId: string;
@@ -70,7 +73,7 @@ export class ChatSession {
   #watched: Pick<LiveConversation, "connection" | "close" | "move">[] = [];
   #moves: Promise<unknown> = Promise.resolve();
 
-  /** Use `client.chat.open()` or `client.chat.session()`. */
+  /** @internal Use `client.chat.open()` or `client.chat.session()`. */
   constructor(
     private readonly client: AgentClient,
     private readonly hub: Hub,
@@ -113,8 +116,9 @@ export class ChatSession {
     const scope = this.#nextScope();
     // Copied now, since a page clears its file input as soon as it has sent.
     const files = [...(options.attachments ?? [])];
-    const upload = (): Promise<string[]> => uploadAttachments(this.client, scope, files, signal);
-    return this.hub.outbox.startTurn(scope, input, signal, files.length > 0 ? upload : undefined);
+    const upload = (deadline: number): Promise<string[]> =>
+      uploadAttachments(this.client, scope, files, deadline, signal);
+    return this.hub.outbox.send(scope, input, signal, files.length > 0 ? upload : undefined);
   }
 
   sendText(text: string, options?: SubmitTextOptions): Promise<InputReceipt> {
@@ -131,7 +135,7 @@ export class ChatSession {
       throw createValidationError(`Names in capitals, like "${type}", belong to the protocol.`);
     }
     const input = { type, payload, runConfig, inputId };
-    return this.hub.outbox.startTurn(this.#nextScope(), input, signal);
+    return this.hub.outbox.send(this.#nextScope(), input, signal);
   }
 
   /** Moves to a new branch, in which this message of the user's had another text. */
@@ -154,13 +158,13 @@ export class ChatSession {
     answer: AnswerTo<Question>,
     { signal }: SendOptions = {},
   ): Promise<RespondResult> {
-    return this.hub.outbox.answer(this.#scope, responseTo(request, answer), signal);
+    return this.hub.outbox.send(this.#scope, responseTo(request, answer), signal);
   }
 
   cancelActiveTurn(options: CancelOptions = {}): Promise<void> {
     const { reason = "Stopped by the user.", signal, ...run } = options;
     const input = { ...run, type: "INTERRUPTION_REQUEST", source: "User", reason } as const;
-    return this.hub.outbox.stop(this.#scope, input, signal);
+    return this.hub.outbox.send(this.#scope, input, signal);
   }
 
   /**
@@ -228,11 +232,15 @@ export class ChatSession {
 
   #resend(beforeMessageId: string, text?: string): Promise<ResentBranch> {
     return this.#inOrder(async () => {
-      const { client, agentId, sessionId, branchId } = this;
+      const { client } = this;
+      const scope = this.#scope;
+      const { agentId, sessionId, branchId } = scope;
       const resend = { text, responderId: this.hub.responderId };
       const request = { agentId, beforeMessageId, resend };
       const fork = await client.forkBranch(sessionId, branchId, request);
-      await this.#move(fork.id, { after: await lastInherited(client, fork) });
+      const lastPage = { before: fork.sequenceNumber + 1, limit: FORK_PAGE_EVENTS };
+      const events = await readBack(client, { ...scope, branchId: fork.id }, lastPage, isFork);
+      await this.#move(fork.id, { after: events.findLast(isFork)!.sequenceNumber! - 1 });
       return fork as ResentBranch;
     });
   }
@@ -258,15 +266,15 @@ export class ChatSession {
     if (!hub.streams.has(from)) return;
 
     const stream = hub.streamFor(scope, cursor);
-    const release = stream.hold({}, undefined);
+    const release = stream.hold({});
     try {
-      await stream.opened.catch((error: unknown) => {
+      await stream.opened.promise.catch((error: unknown) => {
         this.branchId = oldBranchId;
         this.#read = oldRead;
         this.#nextScope();
         throw error;
       });
-      this.#read = { path, cursor: stream.connection.cursor };
+      this.#read = { path, cursor: stream.cursor };
       const { subscription } = hub;
       if (subscription?.stream.path === from) hub.subscribe(stream, subscription.signal);
       await Promise.all(this.#watched.map((conversation) => conversation.move(from, stream)));
@@ -274,4 +282,8 @@ export class ChatSession {
       release();
     }
   }
+}
+
+function isFork({ type }: AgentEvent): boolean {
+  return type === "BRANCH_FORKED";
 }

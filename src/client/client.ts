@@ -1,10 +1,8 @@
 import {
   answeredRequestId,
   type AgentInputEvent,
-  type ClientToolsDeclaration,
   type InputReceipt,
   type InputScope,
-  type InterruptionRequest,
   type RequestResponse,
   type RespondResult,
   type TurnInput,
@@ -16,9 +14,10 @@ import type { AgentError } from "./errors.js";
 import type { AgentCustomEvent, AgentEvent, KnownEvent } from "./events.js";
 import { AgentHttpApi } from "./http/api.js";
 import { MAIN_BRANCH, type Scope } from "./http/paths.js";
-import type { ConnectionStatus } from "./live/connection.js";
 import type { Subscription } from "./live/dispatcher.js";
 import { Hub } from "./live/hub.js";
+import { isResponse } from "./live/outbox.js";
+import type { ConnectionStatus } from "./live/stream.js";
 import type { ClientToolRegistry } from "./tools/registry.js";
 
 export interface StartOptions extends ChatSessionOptions, SubscribeOptions {}
@@ -84,21 +83,12 @@ export class AgentClient extends AgentHttpApi {
 
   /** Resolves once the server has stored the input. It waits for neither the turn nor handlers. */
   run<Input extends AgentInputEvent>(input: Input, options?: SendOptions): Promise<ResultOf<Input>>;
-  async run(input: AgentInputEvent, { signal }: SendOptions = {}): Promise<unknown> {
-    const { outbox, requests, lastScope } = this.#hub;
-    if (isResponse(input)) {
-      const asked = requests.scopeOf(answeredRequestId(input));
-      return outbox.answer(scopeOf(input, asked ?? lastScope), input, signal);
-    }
-    const scope = (this.#hub.lastScope = scopeOf(input, lastScope));
-    switch (input.type) {
-      case "INTERRUPTION_REQUEST":
-        return outbox.stop(scope, input as InterruptionRequest, signal);
-      case "CLIENT_TOOLS_DECLARATION":
-        return outbox.declare(scope, input as ClientToolsDeclaration, signal);
-      default:
-        return outbox.startTurn(scope, input as TurnInput, signal);
-    }
+  run(input: AgentInputEvent, { signal }: SendOptions = {}): Promise<unknown> {
+    const hub = this.#hub;
+    const scope = isResponse(input)
+      ? scopeOf(input, hub.requests.scopeOf(answeredRequestId(input)) ?? hub.lastScope)
+      : (hub.lastScope = scopeOf(input, hub.lastScope));
+    return hub.outbox.send(scope, input, signal);
   }
 
   submitInput<Input extends AgentInputEvent>(
@@ -135,10 +125,6 @@ export class AgentClient extends AgentHttpApi {
   onStatus(handler: (status: ConnectionStatus, scope: Scope) => void): Subscription {
     return { dispose: this.#hub.statusListeners.add(handler) };
   }
-}
-
-function isResponse(input: AgentInputEvent): input is RequestResponse {
-  return /^[A-Z_]+_RESPONSE$/.test(input.type);
 }
 
 /** An id that is still missing stays empty, and is refused by name when the path is built. */

@@ -20,7 +20,7 @@ export interface AgentClientConfig extends HttpOptions {
   responderId?: string;
   responderGroups?: string[];
   capabilities?: string[];
-  /** How long an input is sent again while the server cannot be reached. A minute by default. */
+  /** How long an input, or a first connection, is tried again. A minute by default. */
   retryForMs?: number;
 }
 

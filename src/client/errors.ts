@@ -24,10 +24,10 @@ export interface AgentErrorOptions {
 
 export class AgentError extends Error {
   override readonly name = "AgentError";
-  readonly statusCode?: number;
+  declare readonly statusCode?: number;
   /** The server's own, more exact name for the failure. `code` follows from the status alone. */
-  readonly serverCode?: string;
-  readonly details?: Record<string, string[]>;
+  declare readonly serverCode?: string;
+  declare readonly details?: Record<string, string[]>;
 
   constructor(
     message: string,
@@ -35,9 +35,7 @@ export class AgentError extends Error {
     options: AgentErrorOptions = {},
   ) {
     super(message, options);
-    this.statusCode = options.statusCode;
-    this.serverCode = options.serverCode;
-    this.details = options.details;
+    Object.assign(this, options);
   }
 
   /** Matches either `code` or `serverCode`. */
@@ -72,8 +70,7 @@ export class AgentError extends Error {
   }
 
   toJSON(): Record<string, unknown> {
-    const { name, message, code, statusCode, serverCode, details } = this;
-    return { name, message, code, statusCode, serverCode, details };
+    return { ...(this as object), message: this.message };
   }
 }
 
@@ -121,8 +118,12 @@ export function wrapError(context: string, code: string, cause: unknown): AgentE
 
 /** Whether the same request may succeed later. It may also have succeeded already, unheard. */
 export function isTransient(error: AgentError): boolean {
-  const { code, statusCode = 0 } = error;
-  return code === "NETWORK_ERROR" || code === "TIMEOUT" || (statusCode >= 502 && statusCode <= 504);
+  return error.code === "NETWORK_ERROR" || error.code === "TIMEOUT" || isUnavailable(error);
+}
+
+/** The address is right, but the server, or the proxy in front of it, cannot serve for now. */
+export function isUnavailable({ statusCode = 0 }: AgentError): boolean {
+  return statusCode >= 502 && statusCode <= 504;
 }
 
 export function isRefusal({ statusCode = 0 }: AgentError): boolean {

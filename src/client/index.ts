@@ -52,7 +52,7 @@ export * from "./client.js";
 export type { AgentClientConfig, HttpOptions, WebSocketClass } from "./config.js";
 export * from "./conversation/conversation.js";
 export type { LiveConversation, WatchOptions } from "./conversation/live-conversation.js";
-export type { ConversationMessage, MessageAttachment } from "./conversation/transcript.js";
+export type { ConversationMessage, MessageAttachment } from "./conversation/message.js";
 export {
   AgentError,
   createAbortError,
@@ -65,10 +65,8 @@ export {
 export * from "./events.js";
 export * from "./guards.js";
 export { AgentHttpApi } from "./http/api.js";
-export type { LogQuery } from "./http/operator.js";
 export type { Scope } from "./http/paths.js";
-export type { UsageQuery } from "./http/usage.js";
-export type { ConnectionStatus } from "./live/connection.js";
+export type { ConnectionStatus } from "./live/stream.js";
 export type { Subscription } from "./live/dispatcher.js";
 export type { RunCompletedEvent } from "./live/runs.js";
 export { SseParser } from "./live/sse-parser.js";

@@ -2,10 +2,6 @@
 export class Listeners<Args extends unknown[]> {
   readonly #callbacks = new Set<(...args: Args) => unknown>();
 
-  get isEmpty(): boolean {
-    return this.#callbacks.size === 0;
-  }
-
   /** Returns the way to remove it. */
   add(listener: (...args: Args) => unknown): () => void {
     // The wrapper lets one function be added twice and removed once.
@@ -14,14 +10,16 @@ export class Listeners<Args extends unknown[]> {
     return () => void this.#callbacks.delete(callback);
   }
 
-  call(...args: Args): void {
-    if (this.isEmpty) return;
-    for (const callback of [...this.#callbacks]) {
+  /** Returns whether anyone was listening. */
+  call(...args: Args): boolean {
+    const callbacks = [...this.#callbacks];
+    for (const callback of callbacks) {
       try {
         if (this.#callbacks.has(callback)) callback(...args);
       } catch (error) {
         console.error(error);
       }
     }
+    return callbacks.length > 0;
   }
 }

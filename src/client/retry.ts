@@ -5,6 +5,22 @@ const FIRST_DELAY_MS = 50;
 const LONGEST_DELAY_MS = 5000;
 const SHARE_OF_OUTAGE = 1 / 8;
 
+/** A promise, and the means to settle it. */
+export interface Deferred<T> {
+  promise: Promise<T>;
+  resolve: (value: T) => void;
+  reject: (error: AgentError) => void;
+}
+
+export function deferred<T = void>(): Deferred<T> {
+  const result = {} as Deferred<T>;
+  result.promise = new Promise((resolve, reject) => {
+    result.resolve = resolve;
+    result.reject = reject;
+  });
+  return result;
+}
+
 /** Calls `listener` on abort, at once if that has happened. Returns the way to stop listening. */
 export function onAbort(signal: AbortSignal | undefined, listener: () => void): () => void {
   if (signal?.aborted) listener();

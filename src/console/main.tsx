@@ -1,4 +1,4 @@
-/** The console. It uses only what `dormer/client` and `dormer/react` export. */
+/** The console. It uses only what `dormer/client`, `dormer/operator` and `dormer/react` export. */
 import { StrictMode } from "react";
 import { createRoot } from "react-dom/client";
 import { App } from "./shell/app.js";

@@ -1,5 +1,5 @@
 /** What a test can see of one agent on one branch. */
-import type { ConversationMessage } from "../client/conversation/transcript.js";
+import type { ConversationMessage } from "../client/conversation/message.js";
 import type { AgentEvent } from "../client/events.js";
 import { toAttachment } from "../engine/door/files.js";
 import type { QuestionEvent } from "../protocol/events.js";

@@ -1,4 +1,4 @@
-import type { ConversationMessage } from "../client/conversation/transcript.js";
+import type { ConversationMessage } from "../client/conversation/message.js";
 import type { AgentEvent } from "../client/events.js";
 import type { QuestionEvent } from "../protocol/events.js";
 import type { Viewer } from "./viewer.js";

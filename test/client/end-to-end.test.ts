@@ -1,5 +1,6 @@
 import { describe, expect, it, onTestFinished } from "vitest";
 import { AgentClient, Conversation } from "../../src/node-client/index.js";
+import { OperatorClient } from "../../src/node-client/operator.js";
 import { agentFolder, serve } from "../support/server.js";
 import { textsOf } from "./fixtures.js";
 import { counting, IDS, pageOf, realServer } from "./real-server.js";
@@ -28,7 +29,8 @@ it("runs HPD's samples", async () => {
 
 it("reads and changes each resource, and waits for a run with no stream open", async () => {
   const source = counting(`await ctx.requestReview({ role: "staff", name: "refund" });`);
-  const client = new AgentClient((await serve(agentFolder(source))).url);
+  const { url } = await serve(agentFolder(source));
+  const client = new AgentClient(url);
   const search = { metadata: { topic: "tea" } };
   const choice = { agentId: "agent", session: { search, create: search } };
   const chat = await client.chat.open(choice);
@@ -47,8 +49,9 @@ it("reads and changes each resource, and waits for a run with no stream open", a
   expect(config).toEqual({});
   expect(await client.listAgents()).toEqual([summary]);
 
-  const [{ requestId }] = await client.listRequests({ role: "staff" });
-  expect(await client.decideReview(requestId, { approved: true })).toMatchObject({
+  const staff = new OperatorClient(url);
+  const [{ requestId }] = await staff.listRequests({ role: "staff" });
+  expect(await staff.decideReview(requestId, { approved: true })).toMatchObject({
     accepted: true,
   });
   await client.deleteSession(sessionId);

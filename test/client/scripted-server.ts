@@ -39,8 +39,9 @@ export async function scriptedServer(transport?) {
     },
   };
 
-  function open(request, write, drop) {
-    const stream = { ...request, drop, send: (frame) => write({ type: "BATCH", ...frame }) };
+  function open(request, write, drop, end) {
+    const send = (frame) => stream.isMute || write(JSON.stringify({ type: "BATCH", ...frame }));
+    const stream = { ...request, drop, end, write, send, isMute: false };
     server.streams.push((server.stream = stream));
     const head = server.log.length;
     const reset = Number(request.query.after) > head;
@@ -80,8 +81,16 @@ export async function scriptedServer(transport?) {
     request.body = await text(incoming);
     let answer = await server.intercept(request);
     if (!answer && request.path.endsWith("/live")) {
-      const write = (frame) => response.write(`data: ${JSON.stringify(frame)}\n\n`);
-      const stream = open(request, write, () => response.destroy());
+      const write = (data) => response.write(`data: ${data}\n\n`);
+      const stream = open(
+        request,
+        write,
+        () => response.destroy(),
+        () => {
+          stream.isMute = true;
+          response.end();
+        },
+      );
       return response.on("close", () => (stream.isClosed = true));
     }
     answer ??= await (request.body
@@ -97,8 +106,13 @@ export async function scriptedServer(transport?) {
     const refusal = server.allowsSockets ? await server.intercept(request) : { status: 400 };
     if (refusal) return void connection.end(`HTTP/1.1 ${refusal.status} No\r\n\r\n`);
     sockets.handleUpgrade(incoming, connection, head, (socket) => {
-      const write = (frame) => socket.send(JSON.stringify(frame));
-      const stream = open(request, write, () => socket.terminate());
+      const write = (data) => socket.send(data);
+      const stream = open(
+        request,
+        write,
+        () => socket.terminate(),
+        () => socket.close(1001),
+      );
       socket.on("close", () => (stream.isClosed = true));
       socket.on("message", async (data) => {
         const { ref, ...input } = JSON.parse(data);

@@ -74,6 +74,7 @@ describe("installing", () => {
       reply: "Message 1. You said: Hello\n",
     });
     const imports = `await import("dormer"); await import("dormer/config");
+      await import("dormer/operator");
       console.log(typeof (await import("dormer/client")).AgentClient,
         typeof (await import("dormer/server")).startServer)`;
     const types = await succeed(`node --input-type=module -e '${imports}'`, { cwd });

@@ -1,5 +1,5 @@
 import { describe, expect, it, onTestFinished } from "vitest";
-import { AgentClient } from "../../src/node-client/index.js";
+import { OperatorClient } from "../../src/operator/index.js";
 import { startServer } from "../../src/server/index.js";
 import { modelServer } from "../support/model-server.js";
 import { agentFolder, onMessage, scratchFolder } from "../support/server.js";
@@ -169,7 +169,7 @@ describe("totals", () => {
     const options = { data: scratchFolder(), agents: [agent], env: () => model.env };
     let server = await startServer({ ...options, port: 0 });
     onTestFinished(() => server.close());
-    const client = new AgentClient(server.url);
+    const client = new OperatorClient(server.url);
     await client.setPrices({ "openai/m": { input: 1e5, output: 2e5 } });
     await client.setBudgets({ perTurn: { tokens: 100_000 } });
     model.script({ calls: [{ name: "add" }, { name: "pay" }, { name: "pay" }] });

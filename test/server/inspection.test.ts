@@ -1,5 +1,5 @@
 import { expect, it } from "vitest";
-import { AgentClient } from "../../src/client/index.js";
+import { OperatorClient } from "../../src/operator/index.js";
 import { ROOT } from "../cli/processes.js";
 import { agentFolder, onMessage, serve } from "../support/server.js";
 import { upstream } from "../support/upstream.js";
@@ -9,7 +9,7 @@ const SCOPE = { agentId: "agent", sessionId: "s", branchId: "main" };
 
 async function start(source, config = {}) {
   const server = await serve(agentFolder(source, config));
-  return { server, client: new AgentClient(server.url), chat: conversation(server) };
+  return { server, client: new OperatorClient(server.url), chat: conversation(server) };
 }
 
 it("reads the whole state at any event, through snapshots and into a fork's past", async () => {
@@ -91,7 +91,7 @@ it("lists a hundred effects of a turn and counts the rest, a page of turns at a 
 
 it("queries a cubby, and refuses a write or bad SQL as the caller's mistake", async () => {
   const server = await serve(`${ROOT}examples/echo`);
-  const client = new AgentClient(server.url);
+  const client = new OperatorClient(server.url);
   await conversation(server, { agentId: "echo" }).turn("hello");
   const query = (sql, alias = "history") =>
     client.queryCubby({ ...SCOPE, agentId: "echo" }, alias, sql);

@@ -1,5 +1,5 @@
 import { onTestFinished } from "vitest";
-import { AgentClient } from "../../src/node-client/index.js";
+import { OperatorClient } from "../../src/operator/index.js";
 import { startServer } from "../../src/server/index.js";
 import { scratchFolder } from "../support/server.js";
 import { request } from "../support/wire.js";
@@ -10,7 +10,7 @@ const adminKey = "an-operator-key-only-for-these-tests";
 export async function serveWithUsers(...agents) {
   const server = await startServer({ data: scratchFolder(), agents, port: 0, auth: { adminKey } });
   onTestFinished(() => server.close());
-  const connect = (token) => new AgentClient({ baseUrl: server.url, token });
+  const connect = (token) => new OperatorClient({ baseUrl: server.url, token });
   async function signIn(userId) {
     const headers = { authorization: `Bearer ${adminKey}` };
     const { body } = await request(`${server.url}/tokens`, "POST", { userId }, headers);

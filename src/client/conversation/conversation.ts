@@ -5,8 +5,9 @@ import type { SharedState } from "../../protocol/resources.js";
 import { isQuestionEvent, isRequestEndEvent, type AgentEvent } from "../events.js";
 import { Listeners } from "../listeners.js";
 import { activeRunAfter } from "../live/runs.js";
+import type { ConversationMessage } from "./message.js";
 import { StateMirror } from "./state-mirror.js";
-import { Transcript, type ConversationMessage } from "./transcript.js";
+import { Transcript } from "./transcript.js";
 
 export type ConversationStatus = "idle" | "running" | "waiting";
 
@@ -17,8 +18,11 @@ export interface RunError {
 
 /** Each value that it gives is a snapshot: never changed, and replaced only when it differs. */
 export class Conversation<State = JsonObject> {
+  /** @internal */
   protected transcript = new Transcript();
+  /** @internal */
   protected mirror = this.#newMirror();
+  /** @internal */
   protected readonly listeners = new Listeners<[]>();
   #agentId: string | undefined;
   #sequenceNumber = 0;
@@ -84,7 +88,7 @@ export class Conversation<State = JsonObject> {
     this.listeners.call();
   }
 
-  /** Tells no listener. Returns whether the event was news. */
+  /** @internal Tells no listener. Returns whether the event was news. */
   protected reduce(event: AgentEvent): boolean {
     if (event.sequenceNumber !== undefined) {
       if (event.sequenceNumber <= this.#sequenceNumber) return false;
@@ -108,6 +112,7 @@ export class Conversation<State = JsonObject> {
     return true;
   }
 
+  /** @internal */
   protected clear(): void {
     this.transcript = new Transcript();
     this.mirror = this.#newMirror();
@@ -116,8 +121,10 @@ export class Conversation<State = JsonObject> {
     this.#requests = [];
   }
 
+  /** @internal */
   protected onLogReplaced(): void {}
 
+  /** @internal */
   protected onStateStale(): void {}
 
   #newMirror(): StateMirror {

@@ -5,9 +5,9 @@ import type { AgentError } from "../errors.js";
 import type { AgentEvent } from "../events.js";
 import type { AgentHttpApi } from "../http/api.js";
 import { scopePath, type Scope } from "../http/paths.js";
-import type { ConnectionStatus } from "../live/connection.js";
+import { readBack } from "../history.js";
 import type { Hub } from "../live/hub.js";
-import type { Holder, Stream } from "../live/stream.js";
+import type { ConnectionStatus, Holder, Stream } from "../live/stream.js";
 import { abortable, retrying } from "../retry.js";
 import { Conversation } from "./conversation.js";
 
@@ -29,7 +29,7 @@ export class LiveConversation<State = JsonObject> extends Conversation<State> {
   #release: (() => void) | undefined;
   readonly #lifetime = new AbortController();
 
-  /** Use `chat.watch()`. */
+  /** @internal Use `chat.watch()`. */
   constructor(
     private readonly api: AgentHttpApi,
     private readonly hub: Hub,
@@ -37,7 +37,10 @@ export class LiveConversation<State = JsonObject> extends Conversation<State> {
     private readonly options: WatchOptions,
   ) {
     super(scope.agentId);
-    this.opened = abortable(this.#load(hub.streamFor(scope)), options.signal).catch((error) => {
+    this.opened = abortable(
+      this.#load(hub.streamFor(scope), hub.retryDeadline()),
+      options.signal,
+    ).catch((error) => {
       this.close();
       throw error;
     });
@@ -74,7 +77,7 @@ export class LiveConversation<State = JsonObject> extends Conversation<State> {
     await this.opened.catch(() => {});
     if (signal.aborted || scopePath(this.scope) !== from) return;
     try {
-      await retrying(() => this.#load(to), Infinity, signal);
+      await this.#load(to, Infinity);
     } catch (error) {
       if (signal.aborted) return;
       this.close();
@@ -82,13 +85,14 @@ export class LiveConversation<State = JsonObject> extends Conversation<State> {
     }
   }
 
+  /** @internal */
   protected override onLogReplaced(): void {
     this.#first = 1;
     // The new log may have no delta to bring the state's defaults.
-    this.mirror.isStale = true;
-    this.onStateStale();
+    this.mirror.markStale();
   }
 
+  /** @internal */
   protected override onStateStale(): void {
     const { mirror } = this;
     const { signal } = this.#lifetime;
@@ -99,7 +103,7 @@ export class LiveConversation<State = JsonObject> extends Conversation<State> {
   }
 
   /** Subscribes first, and keeps what comes until the history up to that point has loaded. */
-  async #load(stream: Stream): Promise<void> {
+  async #load(stream: Stream, deadline: number): Promise<void> {
     let early: AgentEvent[] | undefined = [];
     const onEvent = (event: AgentEvent): unknown => (early ? early.push(event) : this.apply(event));
     const onStatus = (status: ConnectionStatus): void => {
@@ -110,15 +114,16 @@ export class LiveConversation<State = JsonObject> extends Conversation<State> {
     this.#connection = stream.status;
     this.#release = stream.hold(holder, this.options.signal);
     releaseEarlier?.();
-    await stream.opened;
+    await stream.opened.promise;
 
     const firstLive = early.find((event) => event.sequenceNumber !== undefined)?.sequenceNumber;
-    const before = firstLive ?? stream.connection.cursor.after! + 1;
+    const before = firstLive ?? stream.cursor.after! + 1;
     const { scope } = stream;
-    const [history, shared] = await Promise.all([
-      this.#fetchTurns(before, scope),
-      this.#fetchState(scope),
-    ]);
+    const [history, shared] = await retrying(
+      () => Promise.all([this.#fetchTurns(before, scope), this.#fetchState(scope)]),
+      deadline,
+      this.#lifetime.signal,
+    );
     this.clear();
     this.scope = scope;
     this.#first = history[0]?.sequenceNumber ?? 1;
@@ -141,16 +146,8 @@ export class LiveConversation<State = JsonObject> extends Conversation<State> {
   }
 
   /** The last events before `before`, from the start of a turn so that nothing open is missed. */
-  async #fetchTurns(before: number, { sessionId, branchId } = this.scope): Promise<AgentEvent[]> {
-    let events: AgentEvent[] = [];
-    for (let { limit } = this.options; before > 1; limit &&= limit * 2) {
-      const page = await this.api.getBranchEvents(sessionId, branchId, { before, limit });
-      events = page.concat(events);
-      before = page[0]?.sequenceNumber ?? 1;
-      const start = events.findIndex(startsTurn);
-      if (before > 1 && start >= 0) return events.slice(start);
-    }
-    return events;
+  #fetchTurns(before: number, scope = this.scope): Promise<AgentEvent[]> {
+    return readBack(this.api, scope, { before, limit: this.options.limit }, startsTurn);
   }
 
   #fetchState({ agentId, sessionId, branchId } = this.scope): Promise<SharedState<State>> {

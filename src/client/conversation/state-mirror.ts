@@ -1,13 +1,13 @@
 /** Follows an agent's shared state through its deltas. */
 import type { EventOf } from "../../protocol/events.js";
 import type { JsonObject } from "../../protocol/json.js";
-import { patched } from "../../protocol/patch.js";
 import type { SharedState } from "../../protocol/resources.js";
+import { tryPatch } from "./patch.js";
 
 const MAX_PENDING_DELTAS = 1000;
 
 /**
- * A snapshot copies each array and object that it changes, and those may be large. So deltas wait
+ * @internal A snapshot copies each array and object that it changes, and those may be large. So deltas wait
  * until someone reads the state, and are then applied together.
  */
 export class StateMirror {
@@ -27,13 +27,15 @@ export class StateMirror {
   read(): JsonObject {
     if (this.isStale || this.#pending.length === 0) return this.#state;
     const patch = this.#pending.splice(0).flatMap((delta) => delta.patch);
-    try {
-      this.#state = patched(this.#state, patch);
-    } catch {
-      this.isStale = true;
-      this.onStale();
-    }
+    const patched = tryPatch(this.#state, patch);
+    if (patched) this.#state = patched;
+    else this.markStale();
     return this.#state;
+  }
+
+  markStale(): void {
+    this.isStale = true;
+    this.onStale();
   }
 
   load({ state, sequenceNumber }: SharedState): void {

@@ -4,7 +4,6 @@ import type {
   StoredAgent,
   UpdateAgentRequest,
 } from "../../protocol/definitions.js";
-import type { RespondResult } from "../../protocol/inputs.js";
 import type { JsonObject } from "../../protocol/json.js";
 import type {
   AgentSummary,
@@ -17,10 +16,7 @@ import type {
   EventRange,
   ForkBranchRequest,
   ForkedBranch,
-  ListRequestsOptions,
   ListSessionsOptions,
-  ReviewDecision,
-  ReviewRequest,
   SearchSessionsRequest,
   Session,
   SharedState,
@@ -30,23 +26,23 @@ import type {
 } from "../../protocol/resources.js";
 import type { HttpOptions } from "../config.js";
 import { Conversation } from "../conversation/conversation.js";
-import type { ConversationMessage } from "../conversation/transcript.js";
+import type { ConversationMessage } from "../conversation/message.js";
 import { createValidationError, nullIfNotFound } from "../errors.js";
 import type { AgentEvent } from "../events.js";
-import { Http, toJson } from "./http.js";
-import { OperatorApi } from "./operator.js";
+import { EvalsApi } from "./evals.js";
+import { Http } from "./http.js";
 import {
   agentPath,
   branchPath,
   configPath,
   contentPath,
+  runPath,
   scopePath,
-  segment,
   sessionPath,
   withQuery,
 } from "./paths.js";
 
-export class AgentHttpApi extends OperatorApi {
+export class AgentHttpApi extends EvalsApi {
   protected readonly http: Http;
 
   constructor(baseUrl: string, options: HttpOptions = {}) {
@@ -55,11 +51,11 @@ export class AgentHttpApi extends OperatorApi {
   }
 
   async listSessions(options?: ListSessionsOptions): Promise<Session[]> {
-    return this.http.json(withQuery("/sessions", options));
+    return this.http.get("/sessions", options);
   }
 
   async searchSessions(request: SearchSessionsRequest = {}): Promise<Session[]> {
-    return this.#write("POST", "/sessions/search", request);
+    return this.http.send("POST", "/sessions/search", request);
   }
 
   async getSession(sessionId: string): Promise<Session | null> {
@@ -67,19 +63,19 @@ export class AgentHttpApi extends OperatorApi {
   }
 
   async createSession(request: CreateSessionRequest = {}): Promise<Session> {
-    return this.#write("POST", "/sessions", request);
+    return this.http.send("POST", "/sessions", request);
   }
 
   async updateSession(sessionId: string, request: UpdateSessionRequest): Promise<Session> {
-    return this.#write("PATCH", sessionPath(sessionId), request);
+    return this.http.send("PATCH", sessionPath(sessionId), request);
   }
 
   async deleteSession(sessionId: string): Promise<void> {
-    return this.#write("DELETE", sessionPath(sessionId));
+    return this.http.send("DELETE", sessionPath(sessionId));
   }
 
   async listBranches(sessionId: string): Promise<Branch[]> {
-    return this.http.json(`${sessionPath(sessionId)}/branches`);
+    return this.http.get(`${sessionPath(sessionId)}/branches`);
   }
 
   async getBranch(sessionId: string, branchId: string): Promise<Branch | null> {
@@ -90,7 +86,11 @@ export class AgentHttpApi extends OperatorApi {
     sessionId: string,
     { agentId, ...request }: CreateBranchRequest & { agentId: string },
   ): Promise<Branch> {
-    return this.#write("POST", `${agentPath(agentId)}${sessionPath(sessionId)}/branches`, request);
+    return this.http.send(
+      "POST",
+      `${agentPath(agentId)}${sessionPath(sessionId)}/branches`,
+      request,
+    );
   }
 
   async forkBranch(
@@ -98,7 +98,7 @@ export class AgentHttpApi extends OperatorApi {
     branchId: string,
     { agentId, ...request }: ForkBranchRequest & { agentId: string },
   ): Promise<ForkedBranch> {
-    return this.#write("POST", `${scopePath({ agentId, sessionId, branchId })}/fork`, request);
+    return this.http.send("POST", `${scopePath({ agentId, sessionId, branchId })}/fork`, request);
   }
 
   async updateBranch(
@@ -106,7 +106,7 @@ export class AgentHttpApi extends OperatorApi {
     branchId: string,
     request: UpdateBranchRequest,
   ): Promise<Branch> {
-    return this.#write("PATCH", branchPath(sessionId, branchId), request);
+    return this.http.send("PATCH", branchPath(sessionId, branchId), request);
   }
 
   async deleteBranch(
@@ -114,12 +114,12 @@ export class AgentHttpApi extends OperatorApi {
     branchId: string,
     options?: { recursive?: boolean },
   ): Promise<void> {
-    return this.#write("DELETE", withQuery(branchPath(sessionId, branchId), options));
+    return this.http.send("DELETE", withQuery(branchPath(sessionId, branchId), options));
   }
 
   /** The branches that part at the same message, this one included. */
   async getBranchSiblings(sessionId: string, branchId: string): Promise<Branch[]> {
-    return this.http.json(`${branchPath(sessionId, branchId)}/siblings`);
+    return this.http.get(`${branchPath(sessionId, branchId)}/siblings`);
   }
 
   getNextSibling(sessionId: string, branchId: string): Promise<Branch | null> {
@@ -136,7 +136,7 @@ export class AgentHttpApi extends OperatorApi {
     branchId: string,
     range?: EventRange,
   ): Promise<AgentEvent[]> {
-    return this.http.json(withQuery(`${branchPath(sessionId, branchId)}/events`, range));
+    return this.http.get(`${branchPath(sessionId, branchId)}/events`, range);
   }
 
   async getBranchMessages(sessionId: string, branchId: string): Promise<ConversationMessage[]> {
@@ -146,7 +146,7 @@ export class AgentHttpApi extends OperatorApi {
   }
 
   async getBranchRuns(agentId: string, sessionId: string, branchId: string): Promise<BranchRun[]> {
-    return this.http.json(`${scopePath({ agentId, sessionId, branchId })}/runs`);
+    return this.http.get(`${scopePath({ agentId, sessionId, branchId })}/runs`);
   }
 
   async getActiveBranchRun(
@@ -163,8 +163,7 @@ export class AgentHttpApi extends OperatorApi {
     branchId: string,
     runtimeRunId: string,
   ): Promise<BranchRun | null> {
-    const run = segment("runtimeRunId", runtimeRunId);
-    return this.#find(`${scopePath({ agentId, sessionId, branchId })}/runs${run}`);
+    return this.#find(runPath({ agentId, sessionId, branchId }, runtimeRunId));
   }
 
   /** The keys of its state that the agent shares. Before any turn, their defaults. */
@@ -173,7 +172,7 @@ export class AgentHttpApi extends OperatorApi {
     sessionId: string,
     branchId: string,
   ): Promise<SharedState<State>> {
-    return this.http.json(`${scopePath({ agentId, sessionId, branchId })}/state`);
+    return this.http.get(`${scopePath({ agentId, sessionId, branchId })}/state`);
   }
 
   /** Its name is the one given, else the `File`'s, else `upload`. */
@@ -192,7 +191,7 @@ export class AgentHttpApi extends OperatorApi {
   }
 
   async listContent(sessionId: string, branchId: string): Promise<Content[]> {
-    return this.http.json(`${branchPath(sessionId, branchId)}/content`);
+    return this.http.get(`${branchPath(sessionId, branchId)}/content`);
   }
 
   async downloadContent(sessionId: string, branchId: string, contentId: string): Promise<Blob> {
@@ -200,19 +199,19 @@ export class AgentHttpApi extends OperatorApi {
   }
 
   async deleteContent(sessionId: string, branchId: string, contentId: string): Promise<void> {
-    return this.#write("DELETE", contentPath(sessionId, branchId, contentId));
+    return this.http.send("DELETE", contentPath(sessionId, branchId, contentId));
   }
 
   /** An absolute URL that needs no credentials until it expires, as an `<img>` wants. */
   async getContentUrl(sessionId: string, branchId: string, contentId: string): Promise<SignedUrl> {
     const path = `${contentPath(sessionId, branchId, contentId)}/url`;
-    const { url, expiresAt } = await this.#write<SignedUrl>("POST", path);
-    return { url: this.http.absoluteUrl(url), expiresAt };
+    const { url, expiresAt } = await this.http.send<SignedUrl>("POST", path);
+    return { url: this.http.url(url), expiresAt };
   }
 
   /** Of one session; or of all, which takes an operator's key. */
   async getConfig(agentId: string, sessionId?: string): Promise<ConfigView> {
-    return this.http.json(configPath(agentId, sessionId));
+    return this.http.get(configPath(agentId, sessionId));
   }
 
   /** Objects in `changes` merge with those that are set, and `null` unsets. */
@@ -221,11 +220,11 @@ export class AgentHttpApi extends OperatorApi {
     changes: JsonObject,
     sessionId?: string,
   ): Promise<ConfigView> {
-    return this.#write("PATCH", configPath(agentId, sessionId), changes);
+    return this.http.send("PATCH", configPath(agentId, sessionId), changes);
   }
 
   async listAgents(): Promise<AgentSummary[]> {
-    return this.http.json("/agents");
+    return this.http.get("/agents");
   }
 
   async getAgent(agentId: string): Promise<StoredAgent | null> {
@@ -234,24 +233,15 @@ export class AgentHttpApi extends OperatorApi {
 
   /** Makes an agent with no code. The server chooses its id. */
   async createAgent(request: CreateAgentRequest): Promise<StoredAgent> {
-    return this.#write("POST", "/agents", request);
+    return this.http.send("POST", "/agents", request);
   }
 
   async updateAgent(agentId: string, request: UpdateAgentRequest): Promise<StoredAgent> {
-    return this.#write("PUT", agentPath(agentId), request);
+    return this.http.send("PUT", agentPath(agentId), request);
   }
 
   async deleteAgent(agentId: string): Promise<void> {
-    return this.#write("DELETE", agentPath(agentId));
-  }
-
-  /** The reviews that wait for a decision. */
-  async listRequests(options?: ListRequestsOptions): Promise<ReviewRequest[]> {
-    return this.http.json(withQuery("/requests", options));
-  }
-
-  async decideReview(requestId: string, decision: ReviewDecision): Promise<RespondResult> {
-    return this.#write("POST", `/requests${segment("requestId", requestId)}/decision`, decision);
+    return this.http.send("DELETE", agentPath(agentId));
   }
 
   async #sibling(
@@ -264,10 +254,6 @@ export class AgentHttpApi extends OperatorApi {
   }
 
   async #find<T>(path: string): Promise<T | null> {
-    return (await this.http.json<T | undefined>(path).catch(nullIfNotFound)) ?? null;
-  }
-
-  #write<T>(method: string, path: string, body?: object): Promise<T> {
-    return this.http.json(path, { method, body: body && toJson(body) });
+    return (await this.http.get<T | undefined>(path).catch(nullIfNotFound)) ?? null;
   }
 }

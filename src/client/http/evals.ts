@@ -12,13 +12,14 @@ import type {
   ScoreTrend,
   ToolUsageSummary,
 } from "../../protocol/evals.js";
-import { toJson } from "./http.js";
-import { segment, withQuery } from "./paths.js";
-import { UsageApi } from "./usage.js";
+import type { Http } from "./http.js";
+import { segment } from "./paths.js";
 
-export abstract class EvalsApi extends UsageApi {
+export abstract class EvalsApi {
+  protected abstract readonly http: Http;
+
   async writeScore(record: NewScore): Promise<ScoreRecord> {
-    return this.http.json("/evals/scores", { method: "POST", body: toJson(record) });
+    return this.http.send("POST", "/evals/scores", record);
   }
 
   async getScores(evaluatorName: string, from?: string, to?: string): Promise<ScoreRecord[]> {
@@ -92,7 +93,7 @@ export abstract class EvalsApi extends UsageApi {
   }
 
   #get<T>(path: string, query: object): Promise<T> {
-    return this.http.json(withQuery(`/evals/${path}`, query));
+    return this.http.get(`/evals/${path}`, query);
   }
 }
 

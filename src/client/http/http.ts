@@ -1,41 +1,47 @@
-/** One HTTP exchange: credentials going out, and text or an `AgentError` coming back. */
+/** One HTTP exchange: credentials going out, and a body or an `AgentError` coming back. */
 import type { HttpOptions } from "../config.js";
 import {
   AgentError,
-  createNetworkError,
   createTimeoutError,
   createValidationError,
   messageOf,
+  createNetworkError,
   parseErrorResponse,
   wrapError,
 } from "../errors.js";
 import { onAbort, throwIfAborted } from "../retry.js";
+import { withQuery } from "./paths.js";
 import { Watchdog } from "./watchdog.js";
 
 export interface HttpRequest {
   method?: string;
   /** A string is JSON. */
   body?: string | FormData;
-  accept?: string;
   signal?: AbortSignal;
+  /** Takes the body as it arrives, which makes this a request for an event stream. */
+  onBytes?: (bytes: Uint8Array) => void;
 }
 
-type OnBytes = (bytes: Uint8Array<ArrayBuffer>) => void;
-
 export class Http {
-  readonly baseUrl: string;
-  readonly watchdog = new Watchdog();
+  readonly #baseUrl: string;
   readonly #options: HttpOptions;
 
   constructor(baseUrl: string, options: HttpOptions) {
     // Any origin will do as the base: only the scheme of the result matters.
-    if (typeof baseUrl !== "string" || !isHttpUrl(baseUrl, globalThis.location && "http://page")) {
+    const page = globalThis.location && "http://page";
+    const isUrl = typeof baseUrl === "string" && URL.canParse(baseUrl, page);
+    if (!isUrl || !new URL(baseUrl, page).protocol.startsWith("http")) {
       throw createValidationError(
         `baseUrl must be like "http://localhost:5135", not "${baseUrl}".`,
       );
     }
-    this.baseUrl = baseUrl.replace(/\/$/, "");
+    this.#baseUrl = baseUrl.replace(/\/$/, "");
     this.#options = options;
+  }
+
+  /** A page's own address completes a relative `baseUrl`. */
+  url(path: string): string {
+    return new URL(this.#baseUrl + path, globalThis.location?.href).href;
   }
 
   async token(): Promise<string | undefined> {
@@ -47,53 +53,37 @@ export class Http {
     }
   }
 
+  get<T>(path: string, query?: object): Promise<T> {
+    return this.json(withQuery(path, query));
+  }
+
+  send<T>(method: string, path: string, body?: object): Promise<T> {
+    return this.json(path, { method, body: toJson(body) });
+  }
+
   /** An empty body gives `undefined`. */
-  async json<T>(path: string, request: HttpRequest = {}): Promise<T> {
-    let text = "";
-    await this.stream(path, request, (chunk) => (text += chunk));
+  async json<T>(path: string, request?: HttpRequest): Promise<T> {
+    const text = await (await this.blob(path, request)).text();
     const body = parseJson(text);
     if (text && body === undefined) {
-      const message = `${this.baseUrl + path} did not answer with JSON. Check baseUrl.`;
+      const message = `${this.url(path)} did not answer with JSON. Check baseUrl.`;
       throw new AgentError(message, "INVALID_RESPONSE");
     }
     return body as T;
   }
 
-  async blob(path: string): Promise<Blob> {
-    const parts: BlobPart[] = [];
-    const request = { accept: "*/*" };
-    const { headers } = await this.#request(path, request, (bytes) => parts.push(bytes));
-    return new Blob(parts, { type: headers.get("Content-Type") ?? "" });
-  }
-
-  /** Hands over the body of a successful response as it arrives, and resolves at its end. */
-  async stream(path: string, request: HttpRequest, onText: (text: string) => void): Promise<void> {
-    await this.#request(path, request, decoding(onText));
-  }
-
-  /** A page's own address completes a relative `baseUrl`. */
-  absoluteUrl(path: string): string {
-    return new URL(this.baseUrl + path, globalThis.location?.href).href;
-  }
-
-  async #request(path: string, request: HttpRequest, onBytes: OnBytes): Promise<Response> {
-    try {
-      return await this.#exchange(path, request, onBytes);
-    } catch (error) {
+  blob(path: string, request: HttpRequest = {}): Promise<Blob> {
+    return this.#exchange(path, request).catch((error: AgentError) => {
       const canRenewToken = typeof this.#options.token === "function";
-      if (!canRenewToken || !(error as AgentError).isUnauthorized()) throw error;
-      return this.#exchange(path, request, onBytes);
-    }
+      if (!canRenewToken || !error.isUnauthorized()) throw error;
+      return this.#exchange(path, request);
+    });
   }
 
-  async #exchange(
-    path: string,
-    { method, body, accept = "application/json", signal }: HttpRequest,
-    onBytes: OnBytes,
-  ): Promise<Response> {
+  async #exchange(path: string, { method, body, signal, onBytes }: HttpRequest): Promise<Blob> {
     const { credentials, fetch = globalThis.fetch } = this.#options;
     const headers = this.#headers(await this.token());
-    headers.set("Accept", accept);
+    if (onBytes) headers.set("Accept", "text/event-stream");
     const isUpload = body instanceof FormData;
     // Only `fetch` knows the boundary that a form's type must name.
     if (isUpload) headers.delete("Content-Type");
@@ -102,30 +92,33 @@ export class Http {
     const controller = new AbortController();
     const stopListening = onAbort(signal, () => controller.abort());
     // An upload is silent for as long as it takes to send.
-    const watch = this.watchdog.watch(() => isUpload || controller.abort());
+    const watchdog = new Watchdog(() => isUpload || controller.abort());
+    const parts: BlobPart[] = [];
     let response: Response;
-    let errorText = "";
     try {
       const init = { method, headers, body, credentials, signal: controller.signal };
-      response = await fetch(this.baseUrl + path, init);
-      const take = response.ok ? onBytes : decoding((text) => (errorText += text));
+      response = await fetch(this.#baseUrl + path, init);
       const reader = response.body?.getReader();
-      for (let chunk = await reader?.read(); chunk?.value; chunk = await reader?.read()) {
-        watch.silentTicks = 0;
-        take(chunk.value);
+      for (let chunk; (chunk = (await reader?.read())?.value);) {
+        watchdog.silentTicks = 0;
+        if (onBytes && response.ok) onBytes(chunk);
+        else parts.push(chunk);
       }
     } catch (error) {
       throwIfAborted(signal);
       if (controller.signal.aborted) throw createTimeoutError();
+      // If `onBytes` threw, the response is still open.
+      controller.abort();
       // Node's fetch says only "fetch failed", and keeps the reason in `cause`.
       const reason = messageOf((error as Error).cause ?? error) || messageOf(error);
-      throw createNetworkError(`Cannot reach ${this.baseUrl || "the server"}: ${reason}`, error);
+      throw createNetworkError(`Cannot reach ${this.#baseUrl || "the server"}: ${reason}`, error);
     } finally {
       stopListening();
-      this.watchdog.forget(watch);
+      watchdog.stop();
     }
-    if (!response.ok) throw parseErrorResponse(response, parseJson(errorText));
-    return response;
+    const blob = new Blob(parts, { type: response.headers.get("Content-Type") ?? "" });
+    if (!response.ok) throw parseErrorResponse(response, parseJson(await blob.text()));
+    return blob;
   }
 
   #headers(token: string | undefined): Headers {
@@ -138,15 +131,6 @@ export class Http {
       throw createValidationError("The token or a header has characters that HTTP does not allow.");
     }
   }
-}
-
-function isHttpUrl(url: string, base: string | undefined): boolean {
-  return URL.canParse(url, base) && new URL(url, base).protocol.startsWith("http");
-}
-
-function decoding(onText: (text: string) => void): OnBytes {
-  const decoder = new TextDecoder();
-  return (bytes) => onText(decoder.decode(bytes, { stream: true }));
 }
 
 /** Gives `undefined` for text that is not JSON. */

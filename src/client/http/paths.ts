@@ -34,6 +34,10 @@ export function scopePath({ agentId, sessionId, branchId }: Scope): string {
   return agentPath(agentId) + branchPath(sessionId, branchId);
 }
 
+export function runPath(scope: Scope, runtimeRunId: string): string {
+  return `${scopePath(scope)}/runs${segment("runtimeRunId", runtimeRunId)}`;
+}
+
 export function contentPath(sessionId: string, branchId: string, contentId: string): string {
   return `${branchPath(sessionId, branchId)}/content${segment("contentId", contentId)}`;
 }

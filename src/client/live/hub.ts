@@ -1,50 +1,67 @@
 /** The live half of a client: its streams, and the parts that all of them share. */
-import type { StreamQuery } from "../../protocol/frames.js";
+import { orderedId } from "../../protocol/ids.js";
 import type { AgentClientConfig } from "../config.js";
-import { AgentError, isRefusal } from "../errors.js";
+import { AgentError } from "../errors.js";
 import type { Http } from "../http/http.js";
 import { scopePath, type Scope } from "../http/paths.js";
 import { Listeners } from "../listeners.js";
 import { abortable, throwIfAborted } from "../retry.js";
 import { ClientToolRegistry } from "../tools/registry.js";
-import type { ConnectionStatus, Cursor } from "./connection.js";
 import { Dispatcher } from "./dispatcher.js";
 import { Outbox } from "./outbox.js";
 import { Requests } from "./requests.js";
-import { Stream } from "./stream.js";
+import { Stream, type ConnectionStatus, type Cursor } from "./stream.js";
 
+const DEFAULT_RETRY_FOR_MS = 60_000;
+
+/** @internal What `start` opened. */
+interface LiveSubscription {
+  stream: Stream;
+  signal: AbortSignal | undefined;
+  release: () => void;
+}
+
+/** @internal */
 export class Hub {
   readonly responderId: string;
   /** By the path of their scope. */
   readonly streams = new Map<string, Stream>();
-  readonly dispatcher = new Dispatcher((error) => this.report(error));
-  readonly outbox = new Outbox(this);
-  readonly requests = new Requests(this);
   readonly errorListeners = new Listeners<[AgentError]>();
   readonly statusListeners = new Listeners<[ConnectionStatus, Scope]>();
+  /** For failures that no caller is waiting to hear of. */
+  readonly report = (error: AgentError): void => {
+    if (!this.errorListeners.call(error)) console.error(error);
+  };
+  readonly dispatcher = new Dispatcher(this.report);
+  readonly outbox = new Outbox(this);
+  readonly requests = new Requests(this);
   // Waiting a microtask makes one declaration of several changes in a row.
   readonly tools = new ClientToolRegistry(() =>
-    queueMicrotask(() => this.streams.forEach((stream) => this.declareTools(stream))),
+    queueMicrotask(() => this.streams.forEach((stream) => stream.declareTools())),
   );
   /** Fills in the ids that an input leaves out. */
   lastScope: Scope | undefined;
-  /** What `start` opened. */
-  subscription: { stream: Stream; signal?: AbortSignal; release: () => void } | undefined;
+  subscription: LiveSubscription | undefined;
 
   constructor(
     readonly http: Http,
     readonly config: AgentClientConfig,
   ) {
     // `crypto.randomUUID` is missing on pages served over plain HTTP.
-    this.responderId = config.responderId ?? crypto.getRandomValues(new Uint32Array(3)).join("-");
+    this.responderId = config.responderId ?? orderedId();
   }
 
   get capabilities(): string[] {
     return [...(this.config.capabilities ?? []), ...this.tools.capabilities];
   }
 
+  /** Until when something that begins now is tried again. */
+  retryDeadline(): number {
+    return Date.now() + (this.config.retryForMs ?? DEFAULT_RETRY_FOR_MS);
+  }
+
   /** The scope's stream, opened at `cursor` if there is none. Hold it, or wait for a run on it. */
-  streamFor(scope: Scope, cursor: Cursor = {}): Stream {
+  streamFor(scope: Scope, cursor?: Cursor): Stream {
     const path = scopePath(scope);
     let stream = this.streams.get(path);
     if (!stream) {
@@ -65,12 +82,11 @@ export class Hub {
     const isShared = this.streams.has(scopePath(scope));
     const stream = this.streamFor(scope, cursor);
     this.subscribe(stream, signal);
-    await abortable(stream.opened, signal);
+    await abortable(stream.opened.promise, signal);
 
-    const { connection } = stream;
     const { after = Infinity } = cursor;
-    if (isShared && after < connection.cursor.after!) connection.rewind(after);
-    return connection.cursor;
+    if (isShared && after < stream.cursor.after!) stream.rewind(after);
+    return stream.cursor;
   }
 
   /** Makes `stream` the subscription, in place of any other. */
@@ -90,44 +106,5 @@ export class Hub {
     const { subscription } = this;
     subscription?.release();
     subscription?.stream.closeUnlessHeld();
-  }
-
-  /** What a stream tells the server as it connects. */
-  identify(stream: Stream): Pick<StreamQuery, "responderId" | "tools"> {
-    stream.declaredTools = stream.toolsAtConnect = this.tools.names.join();
-    return { responderId: this.responderId, tools: stream.declaredTools || undefined };
-  }
-
-  /** Tells the server of the registered tools, unless it knows them. */
-  declareTools(stream: Stream): void {
-    const tools = this.tools.names;
-    if (tools.join() === stream.declaredTools) return;
-    stream.declaredTools = tools.join();
-    const { responderId } = this;
-    this.outbox
-      .declare(
-        stream.scope,
-        { type: "CLIENT_TOOLS_DECLARATION", responderId, tools },
-        stream.signal,
-      )
-      .catch((error: AgentError) => {
-        // Anything else means that the stream is down, and it declares them as it reconnects.
-        if (isRefusal(error) && stream.status === "connected") this.report(error);
-      });
-  }
-
-  onStatus(stream: Stream): void {
-    if (stream.status === "connected") {
-      // A declaration made while connecting may have reached the server before the stream did.
-      stream.declaredTools = stream.toolsAtConnect;
-      this.declareTools(stream);
-    }
-    this.statusListeners.call(stream.status, stream.scope);
-  }
-
-  /** For failures that no caller is waiting to hear of. */
-  report(error: AgentError): void {
-    if (this.errorListeners.isEmpty) console.error(error);
-    else this.errorListeners.call(error);
   }
 }

@@ -1,19 +1,24 @@
-/** Carries one scope's frames over SSE or a WebSocket. What they mean is `Connection`'s business. */
+/** Carries one scope's frames over SSE or a WebSocket. What they mean is `Stream`'s business. */
 import type { BatchFrame, StreamQuery } from "../../protocol/frames.js";
 import { host, type AgentClientConfig } from "../config.js";
-import { AgentError } from "../errors.js";
+import { AgentError, createNetworkError, parseErrorResponse } from "../errors.js";
 import type { Http } from "../http/http.js";
 import { withQuery } from "../http/paths.js";
-import { throwIfAborted } from "../retry.js";
-import { Socket } from "./socket.js";
+import { Watchdog } from "../http/watchdog.js";
+import { deferred, onAbort, throwIfAborted, type Deferred } from "../retry.js";
 import { SseParser } from "./sse-parser.js";
 
-/** The first failure may be a stale token, or a server that came up a moment later. */
-const SOCKET_TRIES = 2;
+/** It may throw on a frame that makes no sense, which ends the connection. */
+type OnFrame = (frame: BatchFrame) => void;
 
+/** @internal */
 export class Link {
-  readonly socket = new Socket();
+  /** Set from the server's first frame until the socket ends. */
+  #socket: WebSocket | undefined;
   #usesSocket: boolean;
+  /** The inputs that wait for a reply, by their `ref`. */
+  readonly #unanswered = new Map<number, Deferred<unknown>>();
+  #lastRef = 0;
 
   constructor(
     private readonly http: Http,
@@ -26,13 +31,18 @@ export class Link {
   }
 
   /** Connects once, and settles when that connection has ended or been refused. */
-  async run(
-    query: StreamQuery,
-    signal: AbortSignal,
-    onFrame: (frame: BatchFrame) => void,
-  ): Promise<void> {
+  async run(query: StreamQuery, signal: AbortSignal, onFrame: OnFrame): Promise<void> {
     if (this.#usesSocket) {
-      if (await this.#runSocket(withQuery(`${this.path}/ws`, query), signal, onFrame)) return;
+      const path = withQuery(`${this.path}/ws`, query);
+      const trySocket = (): Promise<boolean> => this.#runSocket(path, signal, onFrame);
+      // The first try may have had a stale token, or reached the one node that is down.
+      if ((await trySocket()) || (await trySocket())) return;
+      // Browsers hide why an upgrade was refused. The same URL over plain HTTP tells.
+      await this.http.json(path, { signal }).catch((error: AgentError) => {
+        if (!error.is("UPGRADE_REQUIRED")) throw error;
+      });
+      // The server may have come up just now.
+      if (await trySocket()) return;
       if (this.config.transport) {
         const message =
           "The server is up, but no WebSocket could be opened. Check that proxies allow " +
@@ -43,32 +53,76 @@ export class Link {
     }
 
     const parser = new SseParser<BatchFrame>();
-    const request = { accept: "text/event-stream", signal };
-    await this.http.stream(withQuery(`${this.path}/events/live`, query), request, (text) => {
-      for (const frame of parser.processChunk(text)) onFrame(frame);
+    await this.http.blob(withQuery(`${this.path}/events/live`, query), {
+      signal,
+      onBytes: (bytes) => parser.processChunk(bytes).forEach(onFrame),
     });
   }
 
-  /** Resolves `false` if the server would take this stream, and yet no socket opens. */
-  async #runSocket(
-    path: string,
-    signal: AbortSignal,
-    onFrame: (frame: BatchFrame) => void,
-  ): Promise<boolean> {
-    const { watchdog } = this.http;
-    const WebSocket = this.config.WebSocket ?? (await host.loadWebSocket());
-    const url = this.http.absoluteUrl(path).replace(/^http/, "ws");
+  /** If a socket is open, sends a JSON object on it, and settles as HTTP would. */
+  sendOnSocket(json: string): Promise<unknown> | undefined {
+    if (!this.#socket) return undefined;
+    const reply = deferred<unknown>();
+    this.#unanswered.set(++this.#lastRef, reply);
+    this.#socket.send(`${json.slice(0, -1)},"ref":${this.#lastRef}}`);
+    return reply.promise;
+  }
 
-    for (let tries = 0; WebSocket && tries < SOCKET_TRIES; tries++) {
-      const token = await this.http.token();
-      throwIfAborted(signal);
-      if (await this.socket.run({ WebSocket, url, token, watchdog, signal, onFrame })) return true;
-
-      // Browsers hide why an upgrade was refused. The same URL over plain HTTP tells.
-      await this.http.json(path, { signal }).catch((error: AgentError) => {
-        if (!error.is("UPGRADE_REQUIRED")) throw error;
-      });
+  /** Resolves when the socket has ended, with whether it ever opened. */
+  async #runSocket(path: string, signal: AbortSignal, onFrame: OnFrame): Promise<boolean> {
+    const Socket = this.config.WebSocket ?? (await host.loadWebSocket());
+    const token = await this.http.token();
+    throwIfAborted(signal);
+    let socket: WebSocket;
+    try {
+      const url = this.http.url(path).replace("http", "ws");
+      socket = new Socket!(url, token ? ["dormer", `bearer.${token}`] : []) as WebSocket;
+    } catch {
+      // A host may lack or forbid sockets, and a subprotocol cannot hold every token.
+      return false;
     }
-    return false;
+
+    const ended = deferred();
+    const end = (): void => {
+      socket.onmessage = null;
+      ended.resolve();
+    };
+    const watchdog = new Watchdog(end);
+    const stopListening = onAbort(signal, end);
+    socket.onclose = socket.onerror = end;
+    socket.onmessage = ({ data }) => {
+      watchdog.silentTicks = 0;
+      try {
+        const frame = JSON.parse(data as string) as BatchFrame;
+        this.#socket = socket;
+        onFrame(frame);
+        this.#settle(frame);
+        // That refusal has no `ref`. Closing sends whatever is unanswered again, over HTTP.
+        if (frame.notices?.some(({ type }) => type === "INPUT_REJECTED")) end();
+      } catch {
+        end();
+      }
+    };
+    await ended.promise;
+
+    const wasOpen = this.#socket !== undefined;
+    this.#socket = undefined;
+    watchdog.stop();
+    stopListening();
+    socket.close();
+    for (const reply of this.#unanswered.values()) {
+      reply.reject(createNetworkError("The connection closed before the server answered."));
+    }
+    this.#unanswered.clear();
+    return wasOpen;
+  }
+
+  #settle({ replies = [] }: BatchFrame): void {
+    for (const reply of replies) {
+      const waiting = this.#unanswered.get(reply.ref);
+      this.#unanswered.delete(reply.ref);
+      if (reply.status < 300) waiting?.resolve(reply.body);
+      else waiting?.reject(parseErrorResponse(reply, reply.body));
+    }
   }
 }

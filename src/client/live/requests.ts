@@ -13,6 +13,9 @@ import { Recent } from "../recent.js";
 import { createErrorResponse } from "../tools/builders.js";
 import type { Hub } from "./hub.js";
 
+const REMEMBERED_REQUESTS = 1000;
+
+/** @internal */
 interface RequestRecord {
   scope: Scope;
   hasEnded?: boolean;
@@ -22,8 +25,9 @@ interface RequestRecord {
   answer?: Promise<ClientToolInvokeResponse>;
 }
 
+/** @internal */
 export class Requests {
-  readonly #records = new Recent<RequestRecord>();
+  readonly #records = new Recent<RequestRecord>(REMEMBERED_REQUESTS);
 
   constructor(private readonly hub: Hub) {}
 
@@ -35,7 +39,7 @@ export class Requests {
   admit(event: AgentEvent, scope: Scope): "everyone" | "holders" | "nobody" {
     if (isRequestEndEvent(event)) {
       const notice = this.#records.get(event.requestId)?.notice;
-      if (notice) this.hub.dispatcher.withdraw(notice);
+      if (notice) this.hub.dispatcher.queue.delete(notice);
       this.#records.set(event.requestId, { scope, hasEnded: true });
       return "everyone";
     }
@@ -52,7 +56,7 @@ export class Requests {
     record.notice ??= event;
     if (isToolCall && this.#isForThisClient(event)) {
       record.answer ??= this.hub.tools.handleInvoke(event);
-      this.#sendAnswer(record.answer, scope).catch((error: AgentError) => this.hub.report(error));
+      this.#sendAnswer(record.answer, scope).catch(this.hub.report);
     }
     return known ? "holders" : "everyone";
   }
@@ -71,13 +75,13 @@ export class Requests {
   async #sendAnswer(answer: Promise<ClientToolInvokeResponse>, scope: Scope): Promise<void> {
     const response = await answer;
     try {
-      await this.hub.outbox.answer(scope, response);
+      await this.hub.outbox.send(scope, response);
     } catch (thrown) {
       const error = thrown as AgentError;
       if (isTransient(error)) throw error;
       // The result is too large or not JSON. Saying so spares the turn a wait for its deadline.
       this.hub.report(error);
-      await this.hub.outbox.answer(scope, createErrorResponse(response.requestId, error.message));
+      await this.hub.outbox.send(scope, createErrorResponse(response.requestId, error.message));
     }
   }
 }

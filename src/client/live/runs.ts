@@ -1,35 +1,38 @@
 /** What one stream has shown of its branch's runs, and who is waiting for one to end. */
 import type { EventOf } from "../../protocol/events.js";
 import type { BranchRun } from "../../protocol/resources.js";
-import { createAbortError, type AgentError } from "../errors.js";
+import type { AgentError } from "../errors.js";
 import type { AgentEvent } from "../events.js";
 import { Recent } from "../recent.js";
-import { onAbort } from "../retry.js";
+import { deferred, type Deferred } from "../retry.js";
+
+/** Few, so that they die young. Waiting for a run that has been forgotten takes a request. */
+const REMEMBERED_RUNS = 16;
 
 export type RunCompletedEvent = EventOf<"BRANCH_RUN_COMPLETED">;
 
-/** A run that has not ended, and whose end this stream is sure to show. */
-const UNDER_WAY = { type: "UNDER_WAY" } as const;
-
-type RunFate = RunCompletedEvent | EventOf<"INPUT_JOINED"> | typeof UNDER_WAY;
-
-interface Waiter {
-  runId: string;
-  resolve(event: RunCompletedEvent): void;
-  reject(error: AgentError): void;
-}
+type RunEnd = RunCompletedEvent | EventOf<"INPUT_JOINED">;
 
 /** The active run after `event`. A queued run that is stopped starts and ends inside another. */
 export function activeRunAfter(active: string | undefined, event: AgentEvent): string | undefined {
-  if (event.type === "BRANCH_RUN_STARTED") return active ?? event.runtimeRunId;
-  if (event.type === "BRANCH_RUN_COMPLETED" && event.runtimeRunId === active) return undefined;
-  return event.type === "STREAM_RESET" ? undefined : active;
+  switch (event.type) {
+    case "BRANCH_RUN_STARTED":
+      return active ?? event.runtimeRunId;
+    case "BRANCH_RUN_COMPLETED":
+      return event.runtimeRunId === active ? undefined : active;
+    case "STREAM_RESET":
+      return undefined;
+    default:
+      return active;
+  }
 }
 
+/** @internal */
 export class Runs {
   activeRunId: string | undefined;
-  #fates = new Recent<RunFate>();
-  readonly #waiters = new Map<string, Set<Waiter>>();
+  /** How each run ended; or nothing, if it has not and this stream is sure to show it. */
+  readonly #ends = new Recent<RunEnd | undefined>(REMEMBERED_RUNS);
+  readonly #awaited = new Map<string, Deferred<RunEnd>>();
 
   constructor(
     /** Asks the server about a run that this stream may have missed. */
@@ -43,79 +46,51 @@ export class Runs {
         return this.expect(event.runtimeRunId);
       case "BRANCH_RUN_COMPLETED":
       case "INPUT_JOINED":
-        return this.#learn(event.runtimeRunId, event);
+        return this.#learn(event);
       case "STREAM_RESET":
-        this.#fates = new Recent();
-        for (const runId of this.#waiters.keys()) this.#ask(runId);
+        this.#ends.clear();
+        for (const runId of this.#awaited.keys()) this.#ask(runId);
     }
   }
 
   /** Notes a run that began after the stream opened, so that waiting for it takes no request. */
   expect(runId: string): void {
-    if (!this.#fates.get(runId)) this.#fates.set(runId, UNDER_WAY);
+    if (!this.#ends.has(runId)) this.#ends.set(runId, undefined);
   }
 
-  wait(runId: string, signal: AbortSignal | undefined): Promise<RunCompletedEvent> {
-    let waiter!: Waiter;
-    const ended = new Promise<RunCompletedEvent>((resolve, reject) => {
-      waiter = { runId, resolve, reject };
-    });
-    this.#place(waiter);
-    if (!signal) return ended;
-
-    const stopListening = onAbort(signal, () => {
-      const others = this.#waiters.get(waiter.runId);
-      others?.delete(waiter);
-      if (others?.size === 0) this.#waiters.delete(waiter.runId);
-      waiter.reject(createAbortError());
-    });
-    return ended.finally(stopListening);
-  }
-
-  rejectAll(error: AgentError): void {
-    for (const runId of this.#waiters.keys()) this.#reject(runId, error);
-  }
-
-  #place(waiter: Waiter): void {
-    const fate = this.#fates.get(waiter.runId);
-    if (fate?.type === "BRANCH_RUN_COMPLETED") return waiter.resolve(fate);
-    if (fate?.type === "INPUT_JOINED") {
-      waiter.runId = fate.joinedRunId;
-      return this.#place(waiter);
+  async wait(runId: string): Promise<RunCompletedEvent> {
+    let end = this.#ends.get(runId);
+    if (!end) {
+      const awaited = this.#awaited.get(runId) ?? deferred();
+      this.#awaited.set(runId, awaited);
+      if (!this.#ends.has(runId)) this.#ask(runId);
+      end = await awaited.promise;
     }
-    const waiters = this.#waiters.get(waiter.runId) ?? new Set();
-    this.#waiters.set(waiter.runId, waiters.add(waiter));
-    if (!fate) this.#ask(waiter.runId);
+    return end.type === "INPUT_JOINED" ? this.wait(end.joinedRunId) : end;
   }
 
-  #learn(runId: string, fate: RunFate): void {
-    this.#fates.set(runId, fate);
-    this.#take(runId)?.forEach((waiter) => this.#place(waiter));
+  #learn(end: RunEnd): void {
+    this.#ends.set(end.runtimeRunId, end);
+    this.#awaited.get(end.runtimeRunId)?.resolve(end);
+    this.#awaited.delete(end.runtimeRunId);
   }
 
   #ask(runId: string): void {
     this.lookUp(runId).then(
       (run) => {
-        const fate = fateOf(runId, run);
-        if (fate) this.#learn(runId, fate);
+        const end = endOf(runId, run);
+        if (end) this.#learn(end);
       },
-      (error: AgentError) => this.#reject(runId, error),
+      (error: AgentError) => {
+        this.#awaited.get(runId)?.reject(error);
+        this.#awaited.delete(runId);
+      },
     );
-  }
-
-  #reject(runId: string, error: AgentError): void {
-    this.#take(runId)?.forEach((waiter) => waiter.reject(error));
-  }
-
-  #take(runId: string): Set<Waiter> | undefined {
-    const waiters = this.#waiters.get(runId);
-    this.#waiters.delete(runId);
-    return waiters;
   }
 }
 
 /** The event that the stream missed, rebuilt from the run's record. */
-function fateOf(runId: string, run: BranchRun): RunFate | undefined {
+function endOf(runId: string, run: BranchRun): RunEnd | undefined {
   const { runtimeRunId, agentId, sessionId, branchId, completedAt, status, error } = run;
   if (runtimeRunId !== runId) {
     return { type: "INPUT_JOINED", runtimeRunId: runId, joinedRunId: runtimeRunId };

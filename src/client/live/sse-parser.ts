@@ -1,6 +1,9 @@
-import { isRecord } from "../../protocol/json.js";
 import type { AgentEvent } from "../events.js";
 import { parseJson } from "../http/http.js";
+
+const LINE_END = /\r\n?|\n/;
+/** A stream may begin with a byte order mark. JSON ignores the space after the colon. */
+const DATA_LINE = /^\uFEFF?data:(.*)/s;
 
 /**
  * Reads server-sent events whose data is a JSON object with a string `type`. Other frames, and
@@ -9,42 +12,38 @@ import { parseJson } from "../http/http.js";
 export class SseParser<Frame = AgentEvent> {
   #decoder = new TextDecoder();
   #partialLine = "";
-  #data: string[] = [];
+  #data = "";
+  /** The last chunk may have ended between the two characters of a line's end. */
+  #endedWithCr = false;
 
   /** Returns the frames that this chunk completes. */
   processChunk(chunk: Uint8Array | string): Frame[] {
     const text = typeof chunk === "string" ? chunk : this.#decoder.decode(chunk, { stream: true });
+    const lines = text.split(LINE_END);
+    if (this.#endedWithCr && text.startsWith("\n")) lines.shift();
+    if (text) this.#endedWithCr = text.endsWith("\r");
+    lines[0] = this.#partialLine + lines[0];
+    this.#partialLine = lines.pop()!;
+
     const frames: Frame[] = [];
-    let start = 0;
-    for (let end = text.indexOf("\n"); end >= 0; end = text.indexOf("\n", start)) {
-      const line = this.#partialLine + text.slice(start, end);
-      this.#partialLine = "";
-      start = end + 1;
-      if (line.startsWith("data:")) {
-        // JSON ignores the space after the colon, and a carriage return at the end.
-        this.#data.push(line.slice("data:".length));
-      } else if (this.#data.length > 0 && (line === "" || line === "\r")) {
-        const frame = parseFrame<Frame>(this.#data.splice(0).join("\n"));
-        if (frame) frames.push(frame);
-      }
+    for (const line of lines) {
+      const data = DATA_LINE.exec(line);
+      if (data) this.#data += `${data[1]}\n`;
+      if (line || !this.#data) continue;
+      const frame = parseJson(this.#data) as { type?: unknown } | undefined;
+      if (typeof frame?.type === "string") frames.push(frame as Frame);
+      this.#data = "";
     }
-    this.#partialLine += text.slice(start);
     return frames;
   }
 
   /** At the end of the stream, returns a last frame that no blank line ended. */
   flush(): Frame[] {
-    return this.processChunk("\n\n");
+    return this.processChunk("\r\r");
   }
 
   reset(): void {
     this.#decoder = new TextDecoder();
-    this.#partialLine = "";
-    this.#data = [];
+    this.flush();
   }
-}
-
-export function parseFrame<Frame>(text: string): Frame | undefined {
-  const frame = parseJson(text);
-  return isRecord(frame) && typeof frame.type === "string" ? (frame as Frame) : undefined;
 }

@@ -71,7 +71,7 @@ function Usage({ period: { from, to, days } }: { period: Period }): ReactNode {
             <Breakdown rows={byModel} />
             <p className="muted">
               A model costs nothing here until it has a price. Set prices with{" "}
-              <code>client.setPrices</code>.
+              <code>OperatorClient.setPrices</code>.
             </p>
           </>
         )

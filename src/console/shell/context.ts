@@ -1,8 +1,9 @@
 import { createContext, use } from "react";
-import type { AgentClient, AgentSummary } from "../../client/index.js";
+import type { AgentSummary } from "../../client/index.js";
+import type { OperatorClient } from "../../operator/index.js";
 
 export interface Shell {
-  client: AgentClient;
+  client: OperatorClient;
   agents: AgentSummary[];
   /** The one that the address names, or else the last one used. Undefined if there are none. */
   agentId: string | undefined;

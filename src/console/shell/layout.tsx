@@ -1,5 +1,6 @@
 import { type ReactNode, useEffect, useMemo, useState } from "react";
-import type { AgentClient, AgentSummary } from "../../client/index.js";
+import type { AgentSummary } from "../../client/index.js";
+import type { OperatorClient } from "../../operator/index.js";
 import { useRoute } from "../lib/route.js";
 import { useLoad } from "../lib/use-load.js";
 import { Boundary, Empty, Loaded } from "../ui/feedback.js";
@@ -12,7 +13,7 @@ const LAST_AGENT = "dormer.agent";
 const REFRESH_MS = 5000;
 
 interface LayoutProps {
-  client: AgentClient;
+  client: OperatorClient;
   signOut: (() => void) | undefined;
 }
 

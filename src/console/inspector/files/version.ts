@@ -1,11 +1,12 @@
 /** One version of one sandbox, and how to read its files. */
-import type { AgentClient, SandboxEntry } from "../../../client/index.js";
+import type { SandboxEntry } from "../../../client/index.js";
+import type { OperatorClient } from "../../../operator/index.js";
 import { formatBytes } from "../../lib/format.js";
 
 const MAX_SHOWN_BYTES = 256 * 1024;
 
 export interface Version {
-  client: AgentClient;
+  client: OperatorClient;
   sandbox: [sessionId: string, branchId: string, name: string];
   number: number;
 }

@@ -1,4 +1,4 @@
-/** The methods of `AgentHttpApi` that look into a branch's sandboxes. */
+/** The methods of `OperatorClient` that look into a branch's sandboxes. */
 import type {
   SandboxDifference,
   SandboxEntry,
@@ -6,13 +6,13 @@ import type {
   SandboxListOptions,
   SandboxSummary,
   SandboxVersion,
-} from "../../protocol/sandbox.js";
-import { EvalsApi } from "./evals.js";
-import { branchPath, segment, withQuery } from "./paths.js";
+} from "../protocol/sandbox.js";
+import { branchPath, segment, withQuery } from "../client/http/paths.js";
+import { UsageApi } from "./usage.js";
 
-export abstract class SandboxesApi extends EvalsApi {
+export abstract class SandboxesApi extends UsageApi {
   async listSandboxes(sessionId: string, branchId: string): Promise<SandboxSummary[]> {
-    return this.http.json(`${branchPath(sessionId, branchId)}/sandboxes`);
+    return this.http.get(`${branchPath(sessionId, branchId)}/sandboxes`);
   }
 
   async listSandboxFiles(
@@ -21,7 +21,7 @@ export abstract class SandboxesApi extends EvalsApi {
     name: string,
     options?: SandboxListOptions & { path?: string },
   ): Promise<SandboxEntry[]> {
-    return this.http.json(withQuery(`${sandboxPath(sessionId, branchId, name)}/files`, options));
+    return this.http.get(`${sandboxPath(sessionId, branchId, name)}/files`, options);
   }
 
   async downloadSandboxFile(
@@ -42,7 +42,7 @@ export abstract class SandboxesApi extends EvalsApi {
     name: string,
     options?: SandboxHistoryOptions,
   ): Promise<SandboxVersion[]> {
-    return this.http.json(withQuery(`${sandboxPath(sessionId, branchId, name)}/history`, options));
+    return this.http.get(`${sandboxPath(sessionId, branchId, name)}/history`, options);
   }
 
   async getSandboxDiff(
@@ -51,7 +51,7 @@ export abstract class SandboxesApi extends EvalsApi {
     name: string,
     versions: { from: number; to?: number },
   ): Promise<SandboxDifference[]> {
-    return this.http.json(withQuery(`${sandboxPath(sessionId, branchId, name)}/diff`, versions));
+    return this.http.get(`${sandboxPath(sessionId, branchId, name)}/diff`, versions);
   }
 }
 

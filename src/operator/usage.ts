@@ -1,4 +1,4 @@
-/** The methods of `AgentHttpApi` for what models have used, and what they may use. */
+/** The methods of `OperatorClient` for what models have used, and what they may use. */
 import type {
   Budgets,
   Price,
@@ -6,9 +6,8 @@ import type {
   UsageFilter,
   UsageRecord,
   UsageTotals,
-} from "../../protocol/usage.js";
-import { type Http, toJson } from "./http.js";
-import { withQuery } from "./paths.js";
+} from "../protocol/usage.js";
+import { AgentClient } from "../client/index.js";
 
 export interface UsageQuery extends Omit<UsageFilter, "from" | "to"> {
   /** ISO 8601 times. */
@@ -16,36 +15,34 @@ export interface UsageQuery extends Omit<UsageFilter, "from" | "to"> {
   to?: string;
 }
 
-export abstract class UsageApi {
-  protected abstract readonly http: Http;
-
+export abstract class UsageApi extends AgentClient {
   /** One row for each combination of `groupBy`. A user sees only their own. */
   async getUsage(query: UsageQuery & { groupBy?: UsageDimension[] } = {}): Promise<UsageTotals[]> {
-    return this.http.json(withQuery("/usage", { ...query, groupBy: query.groupBy?.join(",") }));
+    return this.http.get("/usage", { ...query, groupBy: query.groupBy?.join(",") });
   }
 
   /** Newest first. */
   async listModelCalls(
     query?: UsageQuery & { offset?: number; limit?: number },
   ): Promise<UsageRecord[]> {
-    return this.http.json(withQuery("/usage/calls", query));
+    return this.http.get("/usage/calls", query);
   }
 
   async getPrices(): Promise<Record<string, Price>> {
-    return this.http.json("/prices");
+    return this.http.get("/prices");
   }
 
   /** Replaces all prices. Each key is a `provider/model`. */
   async setPrices(prices: Record<string, Price>): Promise<Record<string, Price>> {
-    return this.http.json("/prices", { method: "PUT", body: toJson(prices) });
+    return this.http.send("PUT", "/prices", prices);
   }
 
   async getBudgets(): Promise<Budgets> {
-    return this.http.json("/budgets");
+    return this.http.get("/budgets");
   }
 
   /** Replaces all budgets. */
   async setBudgets(budgets: Budgets): Promise<Budgets> {
-    return this.http.json("/budgets", { method: "PUT", body: toJson(budgets) });
+    return this.http.send("PUT", "/budgets", budgets);
   }
 }

@@ -1,0 +1,4 @@
+/** `dormer/operator` in Node. */
+import "./index.js";
+
+export * from "../operator/index.js";
