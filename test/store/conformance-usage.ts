@@ -1,31 +1,9 @@
 /** The part of the conformance suite about the usage of models. */
 import { describe, expect, it } from "vitest";
 import type { Store } from "../../src/store/store.js";
-import { AWKWARD_NAMES } from "./fixtures.js";
+import { AWKWARD_NAMES, usageRecord as record } from "./fixtures.js";
 
 const DAY = 86_400_000;
-
-function record(id, fields = {}) {
-  const origin = {
-    agentId: "agent",
-    userId: "user",
-    sessionId: "s",
-    branchId: "main",
-    runId: null,
-  };
-  const counts = { inputTokens: 10, outputTokens: 5, cost: 0.5, estimated: false };
-  const charged = { tokens: 15, cost: 0.5 };
-  return {
-    id,
-    time: 0,
-    ...origin,
-    model: "a/b",
-    status: "completed",
-    ...counts,
-    charged,
-    ...fields,
-  };
-}
 
 export function describeUsage(current: () => Store) {
   const add = (added) => current().reserveUsage(added.userId, undefined, () => added);

@@ -57,6 +57,28 @@ export function review(requestId, fields = {}) {
   };
 }
 
+export function usageRecord(id, fields = {}) {
+  const origin = {
+    agentId: "agent",
+    userId: "user",
+    sessionId: "s",
+    branchId: "main",
+    runId: null,
+  };
+  const counts = { inputTokens: 10, outputTokens: 5, cost: 0.5, estimated: false };
+  const charged = { tokens: 15, cost: 0.5 };
+  return {
+    id,
+    time: 0,
+    ...origin,
+    model: "a/b",
+    status: "completed",
+    ...counts,
+    charged,
+    ...fields,
+  };
+}
+
 export function bundle(code) {
   const lifecycle = { idleTimeoutMs: 1000, whenBusy: "queue" as const };
   const manifest = { id: "agent", version: "1", config: {}, settingKeys: [], fetch: { allow: [] } };

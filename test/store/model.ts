@@ -1,8 +1,19 @@
 /** Does each step both to a store and to plain objects. */
 import { expect } from "vitest";
 import { IDLE, bundle, bytes, pages, pointAt, session } from "./fixtures.js";
+import { check } from "./model-checks.js";
 import { BUNDLES } from "./model-steps.js";
-import { openParts } from "./sqlite-fixtures.js";
+
+/** `backend` can `open` its store, `setFull` its disk, and `crash`. Resolves with the model. */
+export async function simulate(backend, steps) {
+  const simulation = new Simulation(backend, await backend.open());
+  for (const step of steps) {
+    await simulation[step.action](step);
+    await check(simulation);
+  }
+  await simulation.store.close();
+  return simulation.model;
+}
 
 /** `log` holds inherited records too, and the branch's own begin at `first`. */
 function branchModel(row, log) {
@@ -10,24 +21,16 @@ function branchModel(row, log) {
   return { row, log: [...log], first: log.length, journal: [], ...holdings };
 }
 
-export class Simulation {
+class Simulation {
   /** Sessions and branches are in order of creation. */
   model = { sessions: new Map(), branches: [], values: new Map(), shared: new Map() };
   counter = 0;
-  path;
-  limits;
+  backend;
   store;
-  database;
 
-  constructor(path, limits) {
-    this.path = path;
-    this.limits = limits;
-    this.open();
-  }
-
-  open() {
-    Object.assign(this, openParts(this.path, this.limits));
-    this.database.exec("PRAGMA synchronous = OFF");
+  constructor(backend, store) {
+    this.backend = backend;
+    this.store = store;
   }
 
   branch(pick, { branches } = this.model) {
@@ -70,10 +73,9 @@ export class Simulation {
       applyAppend(after, this.branch(change.pick, after), change),
     );
 
-    // A limit below the file's size means that it may not grow.
-    if (isDiskFull) this.database.exec("PRAGMA max_page_count = 1");
+    if (isDiskFull) await this.backend.setFull(true);
     const [result] = await Promise.allSettled([this.store.commit(batch)]);
-    this.database.exec("PRAGMA max_page_count = 1000000");
+    if (isDiskFull) await this.backend.setFull(false);
     if (isDiskFull && result.status === "rejected") {
       expect(result.reason.message).toMatch("full");
     } else {
@@ -160,9 +162,9 @@ export class Simulation {
   }
 
   async restart({ isCrash }) {
-    if (isCrash) this.database.close();
+    if (isCrash) await this.backend.crash();
     else await this.store.close();
-    this.open();
+    this.store = await this.backend.open();
     for (const branch of this.model.branches) branch.epoch = undefined;
   }
 }

@@ -29,6 +29,7 @@ export class Database {
   readonly #commits: pg.Pool;
   readonly #quick: pg.Pool;
   readonly #slow: pg.Pool;
+  readonly #idle = new Set<pg.PoolClient>();
   readonly #statementNames = new Map<string, string>();
 
   constructor(options: ConnectionOptions) {
@@ -36,6 +37,11 @@ export class Database {
     this.#commits = createPool(options, 2, INDEX_ONLY_PLANS);
     this.#quick = createPool(options, 6, INDEX_ONLY_PLANS);
     this.#slow = createPool(options, 3);
+    for (const pool of this.#pools) {
+      pool.on("release", (_, client) => this.#idle.add(client));
+      pool.on("acquire", (client) => this.#idle.delete(client));
+      pool.on("remove", (client) => this.#idle.delete(client));
+    }
   }
 
   readonly commitQuery: Query = (statement) => this.#runAlone(this.#commits, statement);
@@ -55,7 +61,11 @@ export class Database {
   }
 
   async close(): Promise<void> {
-    await Promise.all([this.#commits, this.#quick, this.#slow].map((pool) => pool.end()));
+    await Promise.all(this.#pools.map((pool) => pool.end()));
+  }
+
+  get #pools(): pg.Pool[] {
+    return [this.#commits, this.#quick, this.#slow];
   }
 
   async #runAlone<Row>(pool: pg.Pool, statement: Sql): Promise<Row[]> {
@@ -131,7 +141,7 @@ export class Database {
       const isWorking = isPatient && (await this.#isWorking(client));
       if (!isWatching) return;
       if (isWorking) socket.setTimeout(SILENCE_MS);
-      else socket.destroy(new Error(`no answer for ${SILENCE_MS / 1000} s`));
+      else this.#cutOff(client);
     };
     const onTimeout = (): void => void check();
     socket.setTimeout(SILENCE_MS).on("timeout", onTimeout);
@@ -139,6 +149,13 @@ export class Database {
       isWatching = false;
       socket.setTimeout(0).off("timeout", onTimeout);
     };
+  }
+
+  /** The idle connections go too, or each would cost a later call the same wait. */
+  #cutOff(silent: pg.PoolClient): void {
+    for (const { connection } of [silent, ...this.#idle]) {
+      connection.stream.destroy(new Error(`no answer for ${SILENCE_MS / 1000} s`));
+    }
   }
 
   async #isWorking(client: pg.PoolClient): Promise<boolean> {

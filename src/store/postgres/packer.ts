@@ -135,6 +135,7 @@ function replace(
         SELECT sum(records) FROM (
           SELECT records FROM segments
           WHERE branch = given.branch AND position >= given.position
+            AND position < given.position + given.records
             AND position + records <= given.position + given.records
           FOR UPDATE SKIP LOCKED) AS locked)),
     merged AS (

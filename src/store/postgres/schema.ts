@@ -27,7 +27,8 @@ CREATE TABLE session_terms (
   active_second float8 NOT NULL,
   PRIMARY KEY (session, term)
 );
-CREATE INDEX terms_by_creation ON session_terms (term, created_at, session);
+-- "+ 0" keeps a plan that was made for a small table from finding one session by reading all this.
+CREATE INDEX terms_by_creation ON session_terms (term, created_at, (session + 0));
 CREATE INDEX terms_by_activity ON session_terms (term, active_second);
 
 CREATE FUNCTION second_of(milliseconds float8) RETURNS float8 LANGUAGE sql IMMUTABLE

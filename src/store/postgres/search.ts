@@ -26,7 +26,7 @@ export async function searchSessions(query: Query, search: SessionQuery): Promis
       ORDER BY last_activity ${direction}, ref ${direction} LIMIT ${limit} OFFSET ${offset}`
     : sql`
       SELECT sessions.* FROM (
-        ${matches} ORDER BY created_at ${direction}, session ${direction}
+        ${matches} ORDER BY created_at ${direction}, session + 0 ${direction}
         LIMIT ${limit} OFFSET ${offset}) AS found
       JOIN sessions ON ref = ANY(ARRAY[session])
       ORDER BY created_at ${direction}, ref ${direction}`;

@@ -10,7 +10,7 @@ const USAGE_PER_DELETE = 1000;
 export async function listUserSessionIds(query: Query, userId: string): Promise<string[]> {
   const rows = await query<{ id: string }>(sql`
     SELECT (SELECT id FROM sessions WHERE ref = session) FROM session_terms
-    WHERE term = ${termsOf({ userId })[0]!} ORDER BY created_at, session`);
+    WHERE term = ${termsOf({ userId })[0]!} ORDER BY created_at, session + 0`);
   return rows.map(({ id }) => unquote(id));
 }
 
