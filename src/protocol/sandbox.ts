@@ -120,6 +120,7 @@ export type SandboxCall =
 export interface SandboxJob {
   /** Names the branch. Its folders are discarded together. */
   group: string;
+  userId: string;
   name: string;
   command: Command;
   limits: SandboxLimits;

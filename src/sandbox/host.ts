@@ -7,6 +7,7 @@ import { chooseRunner } from "./choose-runner.js";
 import { Folder } from "./folder.js";
 import { removeFolder } from "./remove-folder.js";
 import { KILLED, type Runner } from "./runner.js";
+import { Slots } from "./slots.js";
 import { supervise } from "./supervise.js";
 import { type View, createView } from "./view.js";
 
@@ -28,6 +29,7 @@ export class LocalSandboxHost implements SandboxHost {
   readonly #idle = new Map<string, Folder>();
   /** Jobs and removals, each with its group. */
   readonly #work = new Map<Promise<unknown>, string>();
+  readonly #slots = new Slots();
   #runner: Promise<Runner> | undefined;
   #closing: Promise<void> | undefined;
 
@@ -37,7 +39,8 @@ export class LocalSandboxHost implements SandboxHost {
   }
 
   run(job: SandboxJob): Promise<CommandResult> {
-    return this.#track(job.group, this.#run(job).catch(this.#explain));
+    const running = this.#slots.run(job, () => this.#run(job).catch(this.#explain));
+    return this.#track(job.group, running);
   }
 
   async discard(group: string): Promise<void> {

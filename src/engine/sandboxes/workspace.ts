@@ -134,6 +134,7 @@ export class Workspace {
       services.sandboxHost.run({
         ...task,
         group: log.key,
+        userId: this.branch.session.userId,
         name,
         command: call.command,
         limits: { ...task.limits, timeoutMs },
