@@ -1,4 +1,5 @@
 /** What all live streams share: one heartbeat, one flush, and each page's encoding. */
+import { setImmediate as nextPass } from "node:timers/promises";
 import type { EventPage } from "../engine/log/reader.js";
 import type { Principal } from "../engine/principal.js";
 import { Alarm, systemClock } from "../protocol/clock.js";
@@ -6,12 +7,13 @@ import { HEARTBEAT_MS } from "../protocol/frames.js";
 import { type Scope, withEnvelopes } from "./envelope.js";
 import type { LiveStream } from "./live-stream.js";
 
+/** Thousands at once would hold up the streams that have something to say. */
+const HEARTBEATS_PER_PASS = 100;
+
 export class LiveStreams {
   /** Each with the alarm that ends it when its token expires. */
   readonly #open = new Map<LiveStream, Alarm | undefined>();
-  readonly #heartbeat = setInterval(() => {
-    for (const stream of this.#open.keys()) stream.heartbeat();
-  }, HEARTBEAT_MS).unref();
+  readonly #heartbeat = setInterval(() => void this.#beat(), HEARTBEAT_MS).unref();
   #queued: LiveStream[] = [];
 
   // A page's subscribers are served one after another, so remembering the last page is enough.
@@ -62,6 +64,14 @@ export class LiveStreams {
 
   close(): void {
     clearInterval(this.#heartbeat);
+  }
+
+  async #beat(): Promise<void> {
+    let count = 0;
+    for (const stream of this.#open.keys()) {
+      stream.heartbeat();
+      if (++count % HEARTBEATS_PER_PASS === 0) await nextPass();
+    }
   }
 }
 

@@ -22,7 +22,9 @@ export async function run({ server, meter, size }) {
 
   const client = await server.client("user");
   await meter.median("List them", 20, () => client.listAgents());
-  const chats = Array.from({ length: size }, (_, index) => newChat(client, `agent-${index}`));
+  const chats = await inParallel(size, 1, async (index) =>
+    newChat(await server.client(`user-${index}`), `agent-${index}`),
+  );
   await meter.heavy("A first turn of each, 10 at a time", () =>
     inParallel(size, 10, (index) => visit(chats[index])),
   );

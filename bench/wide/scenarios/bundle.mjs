@@ -18,7 +18,7 @@ export async function run({ server, meter, size }) {
   await meter.heavy("The same, beside a stream", () => deployAndVisit("2.0.0"));
 
   const chats = Array.from({ length: INSTANCES }, () => newChat(client, agentId));
-  await inParallel(INSTANCES, 4, (index) => visit(chats[index]));
+  await inParallel(INSTANCES, 1, (index) => visit(chats[index]));
 
   await server.restart();
   const [first, ...others] = chats;

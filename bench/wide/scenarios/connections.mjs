@@ -9,6 +9,8 @@ export const sizes = [1000, 10_000];
 const IDLE_SECONDS = 15;
 
 export async function run({ server, meter, size }) {
+  // The process that the deploy started would end in the middle of the reading.
+  await server.restart();
   const clients = await inParallel(size, 20, (index) => server.client(`user-${index}`));
   await meter.memoryEach("Memory for each, with its session", size, () =>
     inParallel(size, 50, (index) => newChat(clients[index]).subscribeLive()),
