@@ -2,7 +2,7 @@
 import { type ChildProcessByStdio, type StdioOptions, spawn } from "node:child_process";
 import { closeSync } from "node:fs";
 import type { Readable, Writable } from "node:stream";
-import type { SqlReply, SqlRequest } from "../protocol/sql.js";
+import type { SqlReply, SqlRequest, WirePage } from "../protocol/sql.js";
 import { boundedNodeCommand, packagePath } from "../system/launch.js";
 import { readLines } from "../system/lines.js";
 import type { SqlHostOptions } from "./cubbies.js";
@@ -56,6 +56,8 @@ export class HostChild {
   readonly #queryTimeoutMs: number;
   /** By number, which is also the order of the replies. */
   readonly #pending = new Map<number, Pending>();
+  /** Those of the reply that comes next. */
+  readonly #pages: WirePage[] = [];
   #sent = 0;
   #settled = 0;
   /** Counted in checks, not read off a clock, so that a stall of the server kills nobody. */
@@ -111,7 +113,11 @@ export class HostChild {
     if (this.#process.killed) return;
     let reply: SqlReply;
     try {
-      reply = JSON.parse(line) as SqlReply;
+      const parsed = JSON.parse(line) as SqlReply | WirePage[];
+      if (Array.isArray(parsed)) return void this.#pages.push(...parsed);
+      reply = parsed;
+      if (reply.status === "done" && reply.change?.pages)
+        reply.change.pages = this.#pages.splice(0);
     } catch {
       reply = failure("The process that runs SQL sent an unreadable reply. Nothing was changed.");
       this.#process.kill("SIGKILL");

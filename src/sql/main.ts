@@ -7,7 +7,7 @@ import { sqliteDriver } from "../system/sqlite.js";
 import { Cubbies, type SqlHostOptions } from "./cubbies.js";
 import { collectGarbageIfDue } from "./garbage.js";
 import { NO_REQUEST, writeMarker } from "./marker.js";
-import { replyLine } from "./reply-line.js";
+import { replyLines } from "./reply-lines.js";
 
 const FLUSH_CHARS = 64 * 1024;
 /** How long replies may wait for the rest of their batch. */
@@ -35,7 +35,7 @@ function answerSome(): string[] {
   let count = 0;
   do {
     writeMarker(++started);
-    for (const part of replyLine(cubbies.answer(JSON.parse(inbox[count++]!) as SqlRequest))) {
+    for (const part of replyLines(cubbies.answer(JSON.parse(inbox[count++]!) as SqlRequest))) {
       text += part;
       if (text.length < FLUSH_CHARS) continue;
       full.push(text);

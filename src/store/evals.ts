@@ -60,7 +60,7 @@ export interface EvalsStore {
   /** Resolves `false` if the record's branch does not exist. */
   addScore(score: ScoreRow): Promise<boolean>;
   /** Oldest first. */
-  listScores(filter: ScoreFilter): Promise<ScoreRecord[]>;
+  listScores(filter: ScoreFilter, offset: number, limit: number): Promise<ScoreRecord[]>;
   /** One row for each group that has scores, in order of key. */
   sumScores(filter: ScoreFilter, grouping: ScoreGrouping): Promise<ScoreTotals[]>;
   /** The turns scored by evaluators with "risk" and with "autonomy" in their names, by the latest of each. */

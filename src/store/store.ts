@@ -226,6 +226,8 @@ export interface Store extends EvalsStore {
    * Resolves with the keys of the appends that were refused, for a stale epoch, a `start` that is
    * not the head, a `keep` that is not a count, or a record or journal line that is empty or holds
    * a line feed; the others are stored. After a rejection, all or none of them are.
+   * A commit with a bulky append (see `isBulky`) may be overtaken by other branches' commits. Its own
+   * branch must wait for it, and be claimed again if it fails.
    */
   commit(appends: Append[]): Promise<string[]>;
 

@@ -3,6 +3,7 @@ import { OperatorClient } from "../../src/operator/index.js";
 import { startServer } from "../../src/server/index.js";
 import { modelServer } from "../support/model-server.js";
 import { agentFolder, onMessage, scratchFolder } from "../support/server.js";
+import { request } from "../support/wire.js";
 import { serveWithUsers } from "./with-users.js";
 
 const at = (time) => `2030-01-01T${time}:00.000Z`;
@@ -25,6 +26,19 @@ async function withSession(...agents) {
 }
 
 describe("scores", () => {
+  it("come in pages", async () => {
+    const { user, url, adminKey } = await withSession();
+    for (let turnIndex = 0; turnIndex < 103; turnIndex++)
+      await user.writeScore(score({ turnIndex }));
+    expect(await user.getScores("tone")).toHaveLength(100);
+    const headers = { authorization: `Bearer ${adminKey}` };
+    for (const list of ["?", "/by-version?version=1&", "/by-branch?sessionId=s&"]) {
+      const path = `/evals/scores${list}evaluatorName=tone&offset=100&limit=2`;
+      const { body } = await request(url + path, "GET", undefined, headers);
+      expect(body.map(({ turnIndex }) => turnIndex)).toEqual([100, 101]);
+    }
+  });
+
   it("come back as written, by evaluator, version, branch and period", async () => {
     const { user } = await withSession();
     const full = score({

@@ -16,5 +16,11 @@ export async function serveWithUsers(...agents) {
     const { body } = await request(`${server.url}/tokens`, "POST", { userId }, headers);
     return connect(body.token);
   }
-  return { operator: connect(adminKey), user: await signIn("a"), stranger: await signIn("b") };
+  return {
+    url: server.url,
+    adminKey,
+    operator: connect(adminKey),
+    user: await signIn("a"),
+    stranger: await signIn("b"),
+  };
 }

@@ -1,7 +1,7 @@
 import { afterEach, describe, expect, it, vi } from "vitest";
 import { BranchLog } from "../../src/engine/log/branch-log.js";
 import { Journal } from "../../src/engine/log/journal.js";
-import { SqliteStore } from "../../src/store/sqlite/sqlite-store.js";
+import * as sharedCubbies from "../../src/store/sqlite/shared-cubbies.js";
 import { simulate } from "./simulation.js";
 
 /** Why seeds failed, up to the first failure that matches. One fault may break several checks. */
@@ -33,7 +33,7 @@ describe("the simulation catches a planted fault", () => {
   });
 
   it("forgetting a write to a shared cubby", async () => {
-    vi.spyOn(SqliteStore.prototype, "findReceipt").mockResolvedValue(undefined);
+    vi.spyOn(sharedCubbies, "findReceipt").mockReturnValue(undefined);
     const repeated = /the row \S+ happened twice/;
     expect(await failuresUntil(repeated)).toMatch(repeated);
   });

@@ -3,14 +3,14 @@ import { writeSync } from "node:fs";
 import { join } from "node:path";
 import { lockFolder } from "../../src/store/sqlite/folder-lock.js";
 import { openDatabase } from "../../src/store/sqlite/open-database.js";
-import { SqliteStore } from "../../src/store/sqlite/sqlite-store.js";
+import { sqliteStore } from "../../src/store/sqlite/sqlite-store.js";
 import { IDLE, event, newWriter, note } from "./fixtures.js";
 
 const [directory, ...ids] = process.argv.slice(2);
 const foldOften = { branchBytes: 1000, tailBytes: 20_000, branches: 100, stepBytes: 1 };
 const unlock = lockFolder(directory);
 process.on("exit", unlock);
-const store = new SqliteStore(openDatabase(join(directory, "dormer.db")), foldOften);
+const store = sqliteStore(openDatabase(join(directory, "dormer.db")), foldOften);
 const writers = await Promise.all(ids.map((id) => newWriter(store, id)));
 const { head } = (await store.getBranch(ids[0], "main"))!;
 

@@ -3,7 +3,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { onTestFinished } from "vitest";
 import { openDatabase } from "../../src/store/sqlite/open-database.js";
-import { SqliteStore } from "../../src/store/sqlite/sqlite-store.js";
+import { sqliteStore } from "../../src/store/sqlite/sqlite-store.js";
 import { FOLD_LIMITS } from "../../src/store/sqlite/tail.js";
 
 /** Each commit folds all that came before it. */
@@ -18,5 +18,5 @@ export function temporaryFolder() {
 /** A store with its connection in reach. Closing `database` alone leaves what a crash would. */
 export function openParts(path = ":memory:", limits = FOLD_LIMITS) {
   const database = openDatabase(path);
-  return { database, store: new SqliteStore(database, limits) };
+  return { database, store: sqliteStore(database, limits) };
 }

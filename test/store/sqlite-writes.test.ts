@@ -237,9 +237,9 @@ it("answers every query from an index, without sorting stored rows", async () =>
   expect(statements.size).toBeGreaterThan(30);
   for (const [sql, ...values] of statements.values()) {
     const plan = database.all(`EXPLAIN QUERY PLAN ${sql}`, ...values).map((row) => row.detail);
-    // These hold only what is in memory, the bundles, or open reviews in the order asked for.
+    // These hold only what is in memory, the bundles, garbage, or open reviews in the order asked for.
     const scans =
-      /^SCAN (?!json_each|newer|wanted|walk|CONSTANT|bundles|reviews USING INDEX open_reviews)/;
+      /^SCAN (?!json_each|newer|wanted|walk|CONSTANT|bundles|staged_pages|blobs USING INDEX unnamed_blobs|reviews USING INDEX open_reviews)/;
     expect(
       plan.filter((line) => scans.test(line)),
       sql,

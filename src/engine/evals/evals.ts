@@ -18,6 +18,8 @@ import { isoTime } from "../time.js";
 import { isoDuration } from "./durations.js";
 import { toScoreRow } from "./score-row.js";
 
+const DEFAULT_PAGE = 100;
+
 export class Evals {
   constructor(
     private readonly services: Services,
@@ -36,11 +38,18 @@ export class Evals {
     throw branchNotFound(sessionId, branchId);
   }
 
-  async list(principal: Principal, filter: ScoreFilter): Promise<ScoreRecord[]> {
+  async list(
+    principal: Principal,
+    {
+      offset = 0,
+      limit = DEFAULT_PAGE,
+      ...filter
+    }: ScoreFilter & { offset?: number; limit?: number },
+  ): Promise<ScoreRecord[]> {
     const { sessionId, branchId = MAIN_BRANCH } = filter;
     if (sessionId !== undefined) await this.sessions.requireBranch(principal, sessionId, branchId);
     const userId = principal.isOperator ? undefined : principal.caller.id;
-    return this.services.store.listScores({ ...filter, userId });
+    return this.services.store.listScores({ ...filter, userId }, offset, limit);
   }
 
   async compareBranches(

@@ -1,5 +1,6 @@
 /** Group commit: gathers every branch that has something to save into one write and one sync. */
 import { Alarm, type Clock } from "../../protocol/clock.js";
+import { isBulky } from "../../store/bulk.js";
 import type { Append, Store } from "../../store/store.js";
 import type { Observer } from "../observer.js";
 
@@ -26,6 +27,8 @@ export class Committer {
   #young = new Set<Committable>();
   #old = new Set<Committable>();
   #streaming = new Set<Committable>();
+  /** Those with a bulky commit of their own under way, and whether more is due after it. */
+  readonly #apart = new Map<Committable, boolean>();
   /** When the streams may next be committed. */
   #streamsDueAt = 0;
   readonly #streamAlarm: Alarm;
@@ -43,7 +46,8 @@ export class Committer {
   }
 
   get isIdle(): boolean {
-    return !this.#busy && this.#young.size + this.#old.size + this.#streaming.size === 0;
+    const waiting = this.#young.size + this.#old.size + this.#streaming.size + this.#apart.size;
+    return !this.#busy && waiting === 0;
   }
 
   eventually(log: Committable): void {
@@ -107,14 +111,34 @@ export class Committer {
       this.#young.delete(log);
       this.#old.delete(log);
       this.#streaming.delete(log);
+      if (this.#apart.has(log)) {
+        this.#apart.set(log, true);
+        continue;
+      }
       const append = log.takeAppend();
       if (!append) continue;
+      if (isBulky(append)) {
+        void this.#commitApart(log, append);
+        continue;
+      }
       logs.push(log);
       appends.push(append);
     }
     this.#due = new Set();
     this.beforeCommit();
+    await this.#write(logs, appends);
+    this.#busy = false;
+    this.#schedule();
+  }
 
+  async #commitApart(log: Committable, append: Append): Promise<void> {
+    this.#apart.set(log, false);
+    await this.#write([log], [append]);
+    if (this.#apart.get(log)) this.soon(log);
+    this.#apart.delete(log);
+  }
+
+  async #write(logs: Committable[], appends: Append[]): Promise<void> {
     let refused: string[];
     let cause: unknown = "another writer has taken over the branch";
     const startedAt = performance.now();
@@ -130,7 +154,5 @@ export class Committer {
       if (refused.includes(appends[index]!.key)) log.failed(cause);
       else log.committed();
     });
-    this.#busy = false;
-    this.#schedule();
   }
 }

@@ -7,7 +7,7 @@ const MAX_RESULT_BYTES = 64 * 1024;
 /** Keeps every total finite. */
 const MAX_VALUE = 1e15;
 
-const { id, timeInQuery: time } = schemas;
+const { id, timeInQuery: time, pageInQuery: page } = schemas;
 const period = z.object({ from: time.optional(), to: time.optional() });
 const names = z
   .string()
@@ -72,7 +72,7 @@ export const evalRoutes = [
     path: "/evals/scores",
     access: "user",
     summary: "List an evaluator's scores. A user sees only their own sessions'",
-    query: period.extend({ evaluatorName: id }),
+    query: period.extend({ evaluatorName: id, ...page }),
     handle: ({ engine, address, query }) => engine.evals.list(address.principal, query),
   }),
   route({
@@ -80,7 +80,7 @@ export const evalRoutes = [
     path: "/evals/scores/by-branch",
     access: "user",
     summary: "List the scores of a session, or of one of its branches",
-    query: z.object({ sessionId: id, branchId: id.optional() }),
+    query: z.object({ sessionId: id, branchId: id.optional(), ...page }),
     handle: ({ engine, address, query }) => engine.evals.list(address.principal, query),
   }),
   route({
@@ -88,9 +88,9 @@ export const evalRoutes = [
     path: "/evals/scores/by-version",
     access: "user",
     summary: "List the scores of one version of an evaluator",
-    query: z.object({ evaluatorName: id, version: id }),
-    handle: ({ engine, address, query: { evaluatorName, version } }) =>
-      engine.evals.list(address.principal, { evaluatorName, evaluatorVersion: version }),
+    query: z.object({ evaluatorName: id, version: id, ...page }),
+    handle: ({ engine, address, query: { version, ...query } }) =>
+      engine.evals.list(address.principal, { ...query, evaluatorVersion: version }),
   }),
   route({
     method: "GET",

@@ -37,10 +37,15 @@ export async function addScore(query: Query, score: ScoreRow): Promise<boolean> 
   return added.length > 0;
 }
 
-export async function listScores(query: Query, filter: ScoreFilter): Promise<ScoreRecord[]> {
-  const rows = await query<{ record: string }>(
-    sql`SELECT record FROM scores WHERE ${conditionsOf(filter)} ORDER BY time, ref`,
-  );
+export async function listScores(
+  query: Query,
+  filter: ScoreFilter,
+  offset: number,
+  limit: number,
+): Promise<ScoreRecord[]> {
+  const rows = await query<{ record: string }>(sql`
+    SELECT record FROM scores WHERE ${conditionsOf(filter)}
+    ORDER BY time, ref LIMIT ${limit} OFFSET ${offset}`);
   return rows.map(toRecord);
 }
 

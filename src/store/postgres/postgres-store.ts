@@ -150,7 +150,7 @@ function storeCalls(database: Database, node: () => string, claims: Claims, pack
     sumUsage: (filter, dimensions) => usage.sumUsage(slowQuery, filter, dimensions),
 
     addScore: (score) => evals.addScore(query, score),
-    listScores: (filter) => evals.listScores(slowQuery, filter),
+    listScores: (filter, offset, limit) => evals.listScores(slowQuery, filter, offset, limit),
     sumScores: (filter, grouping) => evals.sumScores(slowQuery, filter, grouping),
     listRiskAndAutonomy: (period) => evals.listRiskAndAutonomy(slowQuery, period),
     sumToolCalls: (period) => evals.sumToolCalls(slowQuery, period),

@@ -11,11 +11,16 @@ import { putSnapshot } from "./snapshots.js";
 import type { TailEntry } from "./tail-row.js";
 import type { Tables, Tail } from "./tail.js";
 
+export interface StagedAppend extends Append {
+  /** Takes in the parts that were written ahead. */
+  adopt?(afterCommit: AfterCommit): void;
+}
+
 /** Returns the keys of the appends that it refuses. */
 export function writeAppends(
   tables: Tables,
   tail: Tail,
-  appends: Append[],
+  appends: StagedAppend[],
   afterCommit: AfterCommit,
 ): string[] {
   const accepted: [Branch, TailEntry][] = [];
@@ -30,6 +35,7 @@ export function writeAppends(
     const entry = toTailEntry(branch, append);
     newHeads.set(branch, entry.head);
     accepted.push([branch, entry]);
+    append.adopt?.(afterCommit);
     writeRareParts(tables, branch, append);
   }
   if (accepted.length > 0) tail.write(accepted, afterCommit);

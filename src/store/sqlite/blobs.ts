@@ -1,5 +1,9 @@
-/** Blobs may be large, so they skip the tail and are written once. */
+/** Blobs may be large, so they skip the tail, and are written, read and removed a part at a time. */
+import { setImmediate as nextPass } from "node:timers/promises";
 import { quote, type Database } from "./driver.js";
+import { STEP_BYTES } from "./steps.js";
+
+const PART_BYTES = STEP_BYTES;
 
 export function putBlob(
   database: Database,
@@ -7,19 +11,69 @@ export function putBlob(
   id: string,
   bytes: Uint8Array,
 ): void {
-  const sql = "INSERT INTO blobs (branch, id, bytes) VALUES (?, ?, ?) ON CONFLICT DO NOTHING";
-  database.run(sql, branchRef, quote(id), bytes);
+  if (findBlob(database, branchRef, id)) return;
+  const blob = addUnnamedBlob(database, branchRef, bytes.length);
+  for (const [part, some] of partsOf(bytes)) putBlobPart(database, branchRef, blob, part, some);
+  nameBlob(database, blob, id);
+}
+
+export function partsOf(bytes: Uint8Array): [part: number, bytes: Uint8Array][] {
+  return Array.from({ length: Math.ceil(bytes.length / PART_BYTES) }, (_, part) => [
+    part,
+    bytes.subarray(part * PART_BYTES, (part + 1) * PART_BYTES),
+  ]);
+}
+
+/** Returns its ref. */
+export function addUnnamedBlob(database: Database, branchRef: number, size: number): number {
+  const sql = "INSERT INTO blobs (branch, size) VALUES (?, ?)";
+  return database.run(sql, branchRef, size).lastInsertRowid;
+}
+
+export function putBlobPart(
+  database: Database,
+  branchRef: number,
+  blob: number,
+  part: number,
+  bytes: Uint8Array,
+): void {
+  const sql = "INSERT INTO blob_parts (branch, blob, part, bytes) VALUES (?, ?, ?, ?)";
+  database.run(sql, branchRef, blob, part, bytes);
+}
+
+/** If the id is taken, the blob stays unnamed, and so is garbage. */
+export function nameBlob(database: Database, blob: number, id: string): void {
+  database.run("UPDATE OR IGNORE blobs SET id = ? WHERE ref = ?", quote(id), blob);
 }
 
 export function removeBlob(database: Database, branchRef: number, id: string): void {
-  database.run("DELETE FROM blobs WHERE branch = ? AND id = ?", branchRef, quote(id));
+  database.run("UPDATE blobs SET id = NULL WHERE branch = ? AND id = ?", branchRef, quote(id));
 }
 
-export function readBlob(
+export async function readBlob(
   database: Database,
   branchRef: number,
   id: string,
-): Uint8Array | undefined {
-  const sql = "SELECT bytes FROM blobs WHERE branch = ? AND id = ?";
-  return database.get<{ bytes: Uint8Array }>(sql, branchRef, quote(id))?.bytes;
+): Promise<Uint8Array | undefined> {
+  const blob = findBlob(database, branchRef, id);
+  if (!blob) return undefined;
+  const bytes = new Uint8Array(blob.size);
+  for (const [part, room] of partsOf(bytes)) {
+    if (part > 0) await nextPass();
+    const sql = "SELECT bytes FROM blob_parts WHERE branch = ? AND blob = ? AND part = ?";
+    const stored = database.get<{ bytes: Uint8Array }>(sql, branchRef, blob.ref, part);
+    // It has been removed meanwhile.
+    if (!stored) return undefined;
+    room.set(stored.bytes);
+  }
+  return bytes;
+}
+
+function findBlob(
+  database: Database,
+  branchRef: number,
+  id: string,
+): { ref: number; size: number } | undefined {
+  const sql = "SELECT ref, size FROM blobs WHERE branch = ? AND id = ?";
+  return database.get(sql, branchRef, quote(id));
 }

@@ -114,9 +114,17 @@ export class Branches {
     afterCommit(() => (branch.details = details));
   }
 
-  /** Foreign keys take everything in the other tables with it. */
-  delete({ ref }: Branch): void {
-    this.#database.run("DELETE FROM branches WHERE ref = ?", ref);
+  /** Makes it garbage, which no read finds. */
+  detach({ ref }: Branch): void {
+    this.#database.run(
+      `UPDATE branches SET key = NULL, session = NULL, wake_at = NULL, pinned_bundle = NULL
+       WHERE ref = ?`,
+      ref,
+    );
+    // These are also listed across branches.
+    for (const table of ["reviews", "scores", "tool_calls"]) {
+      this.#database.run(`DELETE FROM ${table} WHERE branch = ?`, ref);
+    }
   }
 
   byId(sessionId: string, id: string): Branch | undefined {

@@ -37,6 +37,21 @@ export function putCheckpoint(database: Database, branchRef: number, checkpoint:
   }
 }
 
+export function beginStagingPages(database: Database, branchRef: number, after: number): void {
+  const sql = "INSERT INTO staged_pages (branch, after) VALUES (?, ?) ON CONFLICT DO NOTHING";
+  database.run(sql, branchRef, after);
+}
+
+export function adoptStagedPages(database: Database, branchRef: number): void {
+  database.run("DELETE FROM staged_pages WHERE branch = ?", branchRef);
+}
+
+/** The position after which the branch's pages are only staged, if any are. */
+export function stagedAfter(database: Database, branchRef: number): number | undefined {
+  const sql = "SELECT after FROM staged_pages WHERE branch = ?";
+  return database.get<{ after: number }>(sql, branchRef)?.after;
+}
+
 export function readPages(
   database: Database,
   branchRef: number,
@@ -47,7 +62,7 @@ export function readPages(
     NEXT_PAGES,
     branchRef,
     quote(cubby),
-    position,
+    Math.min(position, stagedAfter(database, branchRef) ?? Infinity),
     after,
     limit,
   );

@@ -39,10 +39,15 @@ export function addScore(database: Database, branchRef: number, score: ScoreRow)
   );
 }
 
-export function listScores(database: Database, filter: ScoreFilter): ScoreRecord[] {
+export function listScores(
+  database: Database,
+  filter: ScoreFilter,
+  offset: number,
+  limit: number,
+): ScoreRecord[] {
   const [where, values] = conditionsOf(filter);
-  const sql = `SELECT record FROM scores WHERE ${where} ORDER BY time, ref`;
-  return database.all<{ record: string }>(sql, ...values).map(toRecord);
+  const sql = `SELECT record FROM scores WHERE ${where} ORDER BY time, ref LIMIT ? OFFSET ?`;
+  return database.all<{ record: string }>(sql, ...values, limit, offset).map(toRecord);
 }
 
 export function sumScores(

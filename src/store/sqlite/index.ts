@@ -4,14 +4,14 @@ import type { Store } from "../store.js";
 import type { Database } from "./driver.js";
 import { lockFolder } from "./folder-lock.js";
 import { openDatabase } from "./open-database.js";
-import { SqliteStore } from "./sqlite-store.js";
+import { sqliteStore } from "./sqlite-store.js";
 import { FOLD_LIMITS } from "./tail.js";
 
 /** Opens `dormer.db` in a data folder, creating both if need be, or a store that is never saved. */
 export async function openSqliteStore(
   options: { directory: string } | { memory: true },
 ): Promise<Store> {
-  if ("memory" in options) return new SqliteStore(openDatabase(":memory:"), FOLD_LIMITS);
+  if ("memory" in options) return sqliteStore(openDatabase(":memory:"), FOLD_LIMITS);
 
   await mkdir(options.directory, { recursive: true, mode: 0o700 });
   const unlock = lockFolder(options.directory);
@@ -21,7 +21,7 @@ export async function openSqliteStore(
     // The folder may be an existing one that others can read. SQLite's side files copy this mode.
     await writeFile(path, "", { flag: "a", mode: 0o600 });
     database = openDatabase(path);
-    return new SqliteStore(database, FOLD_LIMITS, unlock);
+    return sqliteStore(database, FOLD_LIMITS, unlock);
   } catch (error) {
     database?.close();
     unlock();

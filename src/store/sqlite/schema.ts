@@ -44,10 +44,11 @@ CREATE TABLE named_values (
   UNIQUE (session, name)
 ) STRICT;
 
+-- Without a key and a session, a branch is garbage.
 CREATE TABLE branches (
   ref INTEGER PRIMARY KEY AUTOINCREMENT,
-  key TEXT NOT NULL UNIQUE,
-  session INTEGER NOT NULL REFERENCES sessions ON DELETE CASCADE,
+  key TEXT UNIQUE,
+  session INTEGER REFERENCES sessions ON DELETE CASCADE,
   id TEXT NOT NULL,
   created_at REAL NOT NULL,
   last_activity REAL NOT NULL,
@@ -111,16 +112,34 @@ CREATE TABLE page_versions (
   UNIQUE (branch, cubby, page, position)
 ) STRICT;
 
-CREATE TABLE blobs (
-  branch INTEGER NOT NULL REFERENCES branches ON DELETE CASCADE,
-  id TEXT NOT NULL,
-  bytes BLOB NOT NULL,
-  UNIQUE (branch, id)
+-- The branch's page versions after this position await their commit.
+CREATE TABLE staged_pages (
+  branch INTEGER PRIMARY KEY REFERENCES branches ON DELETE CASCADE,
+  after INTEGER NOT NULL
 ) STRICT;
 
+-- Without an id, a blob awaits its commit or is garbage.
+CREATE TABLE blobs (
+  ref INTEGER PRIMARY KEY AUTOINCREMENT,
+  branch INTEGER NOT NULL REFERENCES branches ON DELETE CASCADE,
+  id TEXT,
+  size INTEGER NOT NULL,
+  UNIQUE (branch, id)
+) STRICT;
+CREATE INDEX unnamed_blobs ON blobs (branch) WHERE id IS NULL;
+
+CREATE TABLE blob_parts (
+  branch INTEGER NOT NULL REFERENCES branches ON DELETE CASCADE,
+  blob INTEGER NOT NULL,
+  part INTEGER NOT NULL,
+  bytes BLOB NOT NULL,
+  UNIQUE (branch, blob, part)
+) STRICT;
+
+-- Without a name, a cubby is garbage.
 CREATE TABLE shared_cubbies (
   ref INTEGER PRIMARY KEY,
-  name TEXT NOT NULL UNIQUE,
+  name TEXT UNIQUE,
   user_id TEXT,
   state TEXT NOT NULL
 ) STRICT;

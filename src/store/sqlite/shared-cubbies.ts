@@ -1,6 +1,6 @@
 /** Cubbies that belong to no session, and the receipts that branches hold for writing to them. */
 import type { Page, SharedCubbyWrite } from "../store.js";
-import { deflatePage, inflatePage, type StoredPage } from "../stored-page.js";
+import { inflatePage, type StoredPage } from "../stored-page.js";
 import { quote, unquote, type Database } from "./driver.js";
 
 type Receipt = NonNullable<SharedCubbyWrite["receipt"]>;
@@ -27,16 +27,20 @@ export function readSharedPages(
   return rows.map(inflatePage);
 }
 
-export function writeSharedCubby(database: Database, write: SharedCubbyWrite): boolean {
+export function writeSharedCubby(
+  database: Database,
+  write: SharedCubbyWrite,
+  pages: StoredPage[],
+): boolean {
   if (getSharedCubby(database, write.name) !== write.expected) return false;
   const ref = saveState(database, write);
-  for (const [page, bytes] of write.pages) {
+  for (const { page, deflated } of pages) {
     database.run(
       `INSERT INTO shared_pages (cubby, page, deflated) VALUES (?, ?, ?)
        ON CONFLICT DO UPDATE SET deflated = excluded.deflated`,
       ref,
       page,
-      deflatePage(bytes),
+      deflated,
     );
   }
   if (write.receipt) putReceipt(database, ref, write.receipt);

@@ -45,13 +45,14 @@ export function readBranchScores(
   return rows.map(({ record }) => JSON.parse(record) as ScoreRecord);
 }
 
-/** Removes one cubby, or else some usage. Returns whether there was anything to remove. */
-export function deleteSomeOfUser(database: Database, userId: string): boolean {
-  const remove = (table: string, limit: number): boolean =>
-    database.run(
-      `DELETE FROM ${table} WHERE ref IN (SELECT ref FROM ${table} WHERE user_id = ? LIMIT ?)`,
-      quote(userId),
-      limit,
-    ).changes > 0;
-  return remove("shared_cubbies", 1) || remove("usage", 1000);
+/** Makes them garbage. */
+export function detachUserCubbies(database: Database, userId: string): void {
+  const sql = "UPDATE shared_cubbies SET name = NULL, user_id = NULL WHERE user_id = ?";
+  database.run(sql, quote(userId));
+}
+
+/** Returns whether there was any to remove. */
+export function deleteSomeUsage(database: Database, userId: string): boolean {
+  const sql = "DELETE FROM usage WHERE ref IN (SELECT ref FROM usage WHERE user_id = ? LIMIT 1000)";
+  return database.run(sql, quote(userId)).changes > 0;
 }

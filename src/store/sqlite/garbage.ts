@@ -1,0 +1,101 @@
+/**
+ * Removing a row takes as long as writing it, so a delete only detaches its branch, blob or cubby.
+ * The rows go here, a step in each transaction. So does what was staged for a commit that never came.
+ */
+import type { Database, SqlValue } from "./driver.js";
+import { STEP_BYTES } from "./steps.js";
+
+/** The fixed cost of removing a row, as bytes that take as long. */
+const ROW_COST = 1024;
+
+interface Table {
+  name: string;
+  key: string;
+  /** The column that makes a row large. */
+  bulk: string;
+}
+
+const BLOB_PARTS: Table = { name: "blob_parts", key: "rowid", bulk: "bytes" };
+const PAGE_VERSIONS: Table = { name: "page_versions", key: "rowid", bulk: "deflated" };
+const SHARED_PAGES: Table = { name: "shared_pages", key: "rowid", bulk: "deflated" };
+const BRANCH_TABLES: Table[] = [
+  BLOB_PARTS,
+  PAGE_VERSIONS,
+  { name: "blobs", key: "rowid", bulk: "id" },
+  { name: "segments", key: "rowid", bulk: "deflated" },
+  { name: "snapshots", key: "rowid", bulk: "body" },
+  { name: "journals", key: "rowid", bulk: "lines" },
+  { name: "marks", key: "branch, name", bulk: "value" },
+];
+
+interface Garbage {
+  /** The table of the row that marks it, and which is removed last. */
+  owner: "branches" | "blobs" | "staged_pages" | "shared_cubbies";
+  ref: number;
+  branch: number;
+  position: number;
+}
+
+const NEXT_GARBAGE = `
+WITH wanted AS (SELECT value FROM json_each(?))
+SELECT 'staged_pages' AS owner, rowid AS ref, branch, after AS position FROM staged_pages
+  WHERE branch NOT IN wanted
+UNION ALL SELECT 'blobs', ref, branch, 0 FROM blobs WHERE id IS NULL AND branch NOT IN wanted
+UNION ALL SELECT 'branches', ref, ref, 0 FROM branches WHERE session IS NULL
+UNION ALL SELECT 'shared_cubbies', ref, 0, 0 FROM shared_cubbies WHERE name IS NULL
+LIMIT 1`;
+
+/** `staging` has the refs of the branches whose commits are still to come. */
+export function hasGarbage(database: Database, staging: number[]): boolean {
+  return nextGarbage(database, staging) !== undefined;
+}
+
+export function collectSomeGarbage(database: Database, staging: number[]): void {
+  const step = new Step(database);
+  for (let garbage; (garbage = nextGarbage(database, staging)) && step.empty(garbage);) {
+    database.run(`DELETE FROM ${garbage.owner} WHERE rowid = ?`, garbage.ref);
+  }
+}
+
+function nextGarbage(database: Database, staging: number[]): Garbage | undefined {
+  return database.get<Garbage>(NEXT_GARBAGE, JSON.stringify(staging));
+}
+
+class Step {
+  #budget = STEP_BYTES;
+
+  constructor(private readonly database: Database) {}
+
+  /** Returns whether the budget was enough to remove all that it holds. */
+  empty({ owner, ref, branch, position }: Garbage): boolean {
+    switch (owner) {
+      case "branches":
+        return BRANCH_TABLES.every((table) => this.#remove(table, "branch = ?", branch));
+      case "blobs":
+        return this.#remove(BLOB_PARTS, "branch = ? AND blob = ?", branch, ref);
+      case "staged_pages":
+        return this.#remove(PAGE_VERSIONS, "branch = ? AND position > ?", branch, position);
+      case "shared_cubbies":
+        return this.#remove(SHARED_PAGES, "cubby = ?", ref);
+    }
+  }
+
+  #remove({ name, key, bulk }: Table, where: string, ...values: SqlValue[]): boolean {
+    const first = `FROM ${name} WHERE ${where} LIMIT ?`;
+    const rows = this.database.all<{ size: number | null }>(
+      `SELECT length(${bulk}) AS size ${first}`,
+      ...values,
+      STEP_BYTES / ROW_COST,
+    );
+    let count = 0;
+    while (count < rows.length && this.#budget > 0) {
+      this.#budget -= ROW_COST + (rows[count++]!.size ?? 0);
+    }
+    if (count > 0) {
+      const sql = `DELETE FROM ${name} WHERE (${key}) IN (SELECT ${key} ${first})`;
+      this.database.run(sql, ...values, count);
+    }
+    this.#budget -= ROW_COST;
+    return this.#budget > 0;
+  }
+}

@@ -1,0 +1,90 @@
+/** Claiming, writing and reading a branch's log, with the blobs and pages that go with it. */
+import { isBulky } from "../../bulk.js";
+import type { Claim, Store } from "../../store.js";
+import { writeAppends } from "../appends.js";
+import { readBlob } from "../blobs.js";
+import { toBranchRow } from "../branches.js";
+import { readPages, stagedAfter } from "../checkpoints.js";
+import type { Core } from "../core.js";
+import { readJournal } from "../journals.js";
+import { findMark } from "../marks.js";
+import { latestSnapshot } from "../snapshots.js";
+import { commitInSteps } from "../staging.js";
+
+type Names =
+  | "claim"
+  | "release"
+  | "commit"
+  | "readFrom"
+  | "readBefore"
+  | "locate"
+  | "readSnapshot"
+  | "findMark"
+  | "readBlob"
+  | "readPages";
+
+export function logMethods(core: Core): Pick<Store, Names> {
+  const { database, branches, segments } = core.tables;
+
+  async function claim(sessionId: string, branchId: string): Promise<Claim | undefined> {
+    core.requireOpen();
+    const branch = branches.byId(sessionId, branchId);
+    if (!branch) return undefined;
+    if (stagedAfter(database, branch.ref) !== undefined) {
+      // An earlier writer's staged pages would come into view as the log grew.
+      branches.release(branch);
+      await core.collectGarbage();
+      return claim(sessionId, branchId);
+    }
+    return {
+      branch: toBranchRow(branch),
+      snapshot: latestSnapshot(database, branch.ref, branch.head.position),
+      journal: readJournal(database, branch),
+      epoch: branches.claim(branch),
+    };
+  }
+
+  return {
+    claim,
+
+    release(key, epoch) {
+      const branch = branches.claimed(key, epoch);
+      if (branch) branches.release(branch);
+    },
+
+    async commit(appends) {
+      core.requireOpen();
+      const refused = await (appends.some(isBulky)
+        ? commitInSteps(core, appends)
+        : core.writes.now((afterCommit) =>
+            writeAppends(core.tables, core.tail, appends, afterCommit),
+          ));
+      // Not awaited, because the other branches in this commit are waiting.
+      if (appends.some(({ removedBlobs }) => removedBlobs)) void core.erase();
+      return refused;
+    },
+
+    readFrom: (key, position) =>
+      core.readBranch(key, [], (branch) => segments.readFrom(branch, position)),
+
+    readBefore: (key, position) =>
+      core.readBranch(key, [], (branch) => segments.readBefore(branch, position)),
+
+    locate: (key, sequenceNumber) =>
+      core.readBranch(key, undefined, (branch) => segments.locate(branch, sequenceNumber)),
+
+    readSnapshot: (key, position) =>
+      core.readBranch(key, undefined, ({ ref }) => latestSnapshot(database, ref, position)),
+
+    findMark: (key, name) =>
+      core.readBranch(key, undefined, (branch) => findMark(database, branch, name)),
+
+    readBlob: (key, id) =>
+      core.readBranch(key, undefined, ({ ref }) => readBlob(database, ref, id)),
+
+    readPages: (key, cubby, position, after, limit) =>
+      core.readBranch(key, [], ({ ref }) =>
+        readPages(database, ref, { cubby, position, after, limit }),
+      ),
+  };
+}

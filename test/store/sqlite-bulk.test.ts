@@ -1,0 +1,110 @@
+import { randomBytes } from "node:crypto";
+import { cpSync } from "node:fs";
+import { join } from "node:path";
+import { setImmediate as nextPass } from "node:timers/promises";
+import { expect, it, vi } from "vitest";
+import { claimWriter, event, newWriter, pageTexts, pages, readForward } from "./fixtures.js";
+import { openParts, temporaryFolder } from "./sqlite-fixtures.js";
+
+const MB = 2 ** 20;
+const FILE = randomBytes(5 * MB + 1);
+const PAGES = Array.from({ length: 1000 }, (_, index) => [index + 1, randomBytes(4096)]);
+
+/** A branch with one committed page, and a bulky append that it has yet to commit. */
+async function withBulkyAppend(store) {
+  const writer = await newWriter(store, "a");
+  await writer.write([event("old")], {
+    checkpoints: [{ cubby: "c", position: 1, pages: pages({ 1: "old" }) }],
+  });
+  const append = writer.next([event("new")], {
+    blobs: [["file", FILE]],
+    checkpoints: [{ cubby: "c", position: 2, pages: PAGES }],
+  });
+  return { key: writer.key, append };
+}
+
+const count = (database, table) => database.get(`SELECT count(*) AS count FROM ${table}`).count;
+
+async function untilPagesAreStaged(database) {
+  while (count(database, "page_versions") < 2) await nextPass();
+}
+
+async function expectNothingOfIt(store, key) {
+  expect(await store.readBlob(key, "file")).toBeUndefined();
+  expect(pageTexts(await store.readPages(key, "c", 100, 0, 100))).toEqual(["1 old"]);
+}
+
+/** Gathers how many bytes each transaction adds to the database or frees. */
+function watchTransactions(database) {
+  const usedBytes = () =>
+    database.get(
+      `SELECT (page_count - freelist_count) * page_size AS used
+       FROM pragma_page_count, pragma_freelist_count, pragma_page_size`,
+    ).used;
+  const changes = [];
+  let before = usedBytes();
+  const run = database.run.bind(database);
+  vi.spyOn(database, "run").mockImplementation((sql, ...values) => {
+    if (sql === "COMMIT") {
+      changes.push(Math.abs(usedBytes() - before));
+      before = usedBytes();
+    }
+    return run(sql, ...values);
+  });
+  return changes;
+}
+
+it("stores and deletes megabytes in small transactions", async () => {
+  const { store, database } = openParts();
+  const { key, append } = await withBulkyAppend(store);
+  const changes = watchTransactions(database);
+  expect(await store.commit([append])).toEqual([]);
+  expect(FILE.equals(await store.readBlob(key, "file"))).toBe(true);
+  const stored = await store.readPages(key, "c", 2, 0, 2000);
+  expect(stored.filter(([page, bytes]) => PAGES[page - 1][1].equals(bytes))).toHaveLength(1000);
+
+  await store.deleteSession("a");
+  expect(Math.max(...changes)).toBeLessThan(2.5 * MB);
+  for (const table of ["branches", "blobs", "blob_parts", "page_versions"]) {
+    expect(count(database, table)).toBe(0);
+  }
+});
+
+it("lets other branches commit during a bulky commit, and shows none of it early", async () => {
+  const { store, database } = openParts();
+  const other = await newWriter(store, "b");
+  const { key, append } = await withBulkyAppend(store);
+  const committing = store.commit([append]);
+  await untilPagesAreStaged(database);
+  await other.write([event("meanwhile")]);
+  await expectNothingOfIt(store, key);
+  expect(await readForward(store, key)).toEqual([event("old")]);
+  expect(await committing).toEqual([]);
+});
+
+it.each(["a crash", "a new claim", "a full disk"])(
+  "keeps nothing of a bulky commit that %s cuts short",
+  async (cause) => {
+    const [folder, copy] = [temporaryFolder(), temporaryFolder()];
+    let { store, database } = openParts(join(folder, "dormer.db"));
+    const { key, append } = await withBulkyAppend(store);
+    const outcome = store.commit([append]).catch(() => "failed");
+    await untilPagesAreStaged(database);
+    if (cause === "a crash") {
+      cpSync(folder, copy, { recursive: true });
+      await store.close();
+      ({ store, database } = openParts(join(copy, "dormer.db")));
+    } else if (cause === "a full disk") {
+      database.exec("PRAGMA max_page_count = 1");
+      await outcome;
+      database.exec("PRAGMA max_page_count = 100000");
+    }
+
+    await (await claimWriter(store, "a")).write([event("next"), event("later")]);
+    expect(await outcome).toEqual(cause === "a new claim" ? [key] : "failed");
+    await expectNothingOfIt(store, key);
+    expect(count(database, "page_versions")).toBe(1);
+    await expect.poll(() => count(database, "blob_parts")).toBe(0);
+    await store.close();
+  },
+);
