@@ -23,6 +23,9 @@ function keeper({ statics = "", migrations = NOTES, config = {} } = {}) {
       @OnEvent("sql") async sql({ payload }, ctx) {
         for (const sql of payload) await ctx.cubby("user").exec(sql);
       }
+      @OnEvent("remind") remind({ payload }, ctx) {
+        return ctx.schedule("later", { at: Date.UTC(2100, 0) }, payload);
+      }
       @OnEvent("think") think(event, ctx) { return ctx.models.llm.infer({ prompt: "Hi" }); }
     }`;
   const folder = agentFolder(source, {
@@ -103,6 +106,25 @@ describe("a user's export", () => {
       ...["- user one", "- user two", "- user three"],
     ]);
     expect(JSON.stringify(records)).not.toMatch(/hunter2|password|not mine/);
+  });
+
+  it("has the payloads of inputs and of pending schedules, once for all forks", async () => {
+    const { user, exported } = await start();
+    const payload = { about: "tea" };
+    await user.turn({ type: "remind", payload });
+    const [{ messageId }] = ofType(await user.turn("one"), "MESSAGE_STARTED");
+    await user.call("POST", `${chatPath()}/fork`, { newBranchId: "f", fromMessageId: messageId });
+    await user.turn("two", "s", "f");
+
+    const records = await exported();
+    expect(ofType(records, "input")).toMatchObject([
+      { branchId: "main", input: { type: "remind", payload, from: "user" } },
+      { branchId: "main", input: { type: "user_message", payload: { text: "one" } } },
+      { branchId: "f", input: { payload: { text: "two" } } },
+    ]);
+    expect(ofType(records, "schedule")).toMatchObject([
+      { branchId: "main", schedule: { key: "later", at: "2100-01-01T00:00:00.000Z", payload } },
+    ]);
   });
 
   it("has every row of every kind of table, and says which it could not read", async () => {

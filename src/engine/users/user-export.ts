@@ -8,7 +8,7 @@ import type { UsageRecord } from "../../protocol/usage.js";
 import type { BranchRow } from "../../store/store.js";
 import { BranchTree } from "../forks/tree.js";
 import { LogReader } from "../log/reader.js";
-import type { StoredFile } from "../log/records.js";
+import type { Input, StoredFile } from "../log/records.js";
 import { Versions } from "../sandboxes/versions.js";
 import type { Services } from "../services.js";
 import { toSession } from "../sessions.js";
@@ -22,6 +22,7 @@ const SCORES_PER_PAGE = 100;
 const FILE_PIECE_BYTES = 3 * 2 ** 16;
 
 type Pieces = AsyncGenerator<string>;
+type InputRecord = [kind: "input", input: Input];
 
 export class UserExport {
   #omissions = 0;
@@ -81,10 +82,14 @@ export class UserExport {
       );
       yield lines.join("");
     }
+    yield* this.#inputs(place, reader, row.head.position);
 
     const { ledger } = await reader.ledgerAt(row.head.position);
     for (const [agentId, { version, data }] of ledger.states) {
       yield line({ type: "state", ...place, agentId, version, state: data });
+    }
+    for (const { at, ...schedule } of ledger.schedules.values()) {
+      yield line({ type: "schedule", ...place, schedule: { ...schedule, at: isoTime(at) } });
     }
     for (const file of ledger.files.values()) {
       if (!sentFiles.has(file.id)) yield* this.#file(place, file);
@@ -100,6 +105,22 @@ export class UserExport {
       );
     }
     yield* this.#scores(place, row.key);
+  }
+
+  /** No event holds a custom input's payload, or a text whose turn has not begun. */
+  async *#inputs(place: object, reader: LogReader, end: number): Pieces {
+    for await (const records of reader.forward(reader.own.start.position, end)) {
+      const lines = records
+        .filter((record) => record.startsWith('["input",'))
+        .map((record) => {
+          const { runId, agentId, type, payload, caller, time } = (
+            JSON.parse(record) as InputRecord
+          )[1];
+          const input = { runId, agentId, type, payload, from: caller.kind, time: isoTime(time) };
+          return line({ type: "input", ...place, input });
+        });
+      if (lines.length > 0) yield lines.join("");
+    }
   }
 
   async *#file(place: object, { owner, createdAt, ...file }: StoredFile): Pieces {
