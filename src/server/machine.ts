@@ -3,9 +3,13 @@ import { once } from "node:events";
 import { existsSync } from "node:fs";
 import { mkdtemp, open, rm, statfs } from "node:fs/promises";
 import { createServer } from "node:net";
+import { tmpdir } from "node:os";
 import path from "node:path";
 import type { Environment } from "../effects/models/providers.js";
 import { bubblewrapPrefix } from "../executor/confinement.js";
+import { chooseRunner } from "../sandbox/choose-runner.js";
+import { removeFolder } from "../sandbox/remove-folder.js";
+import { type View, createView } from "../sandbox/view.js";
 import { Database } from "../store/sqlite/driver.js";
 import { lockFolder } from "../store/sqlite/folder-lock.js";
 import { INSTALL_LITESTREAM, litestream } from "./replication/litestream.js";
@@ -66,6 +70,28 @@ export function checkBubblewrap(): Finding {
     "Agents run without bubblewrap, so only Node's own checks confine them.",
     "Deploy only code that you trust, or install bubblewrap and allow user namespaces (Linux).",
   );
+}
+
+/** Runs a command as a sandbox would. Only some agents need one, so its lack is a warning. */
+export async function checkSandbox(readOnly: string[], data: string): Promise<Finding> {
+  let view: View;
+  try {
+    view = createView(readOnly, data);
+  } catch (error) {
+    return fault("sandbox", (error as Error).message, "Check --sandbox-folders.");
+  }
+  const scratch = await mkdtemp(path.join(tmpdir(), "dormer-doctor-"));
+  let finding = ok("sandbox", "A command ran under bubblewrap.");
+  try {
+    await chooseRunner(view, path.join(scratch, "workspace"), (text) => {
+      finding = warning("sandbox", "Sandboxes have only a simulated shell.", text);
+    });
+    return finding;
+  } catch (error) {
+    return warning("sandbox", "Sandboxes cannot run commands.", (error as Error).message);
+  } finally {
+    await removeFolder(scratch);
+  }
 }
 
 /** A folder that is not there yet is judged by the one that it would be made in. */

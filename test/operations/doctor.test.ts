@@ -32,12 +32,21 @@ it("reports every fault at once, each with its remedy", async () => {
   expect(await doctor([...args, "--url", `${url}/wrong`], { cwd: needsKey(), env })).toMatchObject({
     code: 1,
     bubblewrap: { status: "warning" },
+    sandbox: { status: "warning", remedy: expect.stringContaining("install bubblewrap") },
     data: fault("--data"),
     port: fault("--port"),
     model: { ...fault(".env"), detail: expect.stringContaining("ANTHROPIC_API_KEY") },
     litestream: fault("Install Litestream"),
     server: fault("--url"),
   });
+});
+
+it("names a folder that sandboxes cannot be given", async () => {
+  const report = await doctor(["--port", "0", "--sandbox-folders", "gone"], {
+    cwd: scratchFolder(),
+  });
+  expect(report).toMatchObject({ code: 1, sandbox: fault("--sandbox-folders") });
+  expect(report.sandbox.detail).toMatch(/gone: there is no such folder/);
 });
 
 it("only warns of the folder and port of a server that is running", async () => {

@@ -1,7 +1,7 @@
 /** Sandboxes in a real server, under real bubblewrap. */
 import { chmodSync, readFileSync, readdirSync, rmSync } from "node:fs";
 import { expect, it } from "vitest";
-import { startDev } from "../cli/processes.js";
+import { dormer, startDev } from "../cli/processes.js";
 import { isRunning, sandboxFolder } from "../sandboxes/support.js";
 import { serveKillable } from "../support/killable.js";
 import { scratchFolder, serve, writeFiles } from "../support/server.js";
@@ -61,4 +61,9 @@ it("hides the data folder, even inside a folder that the operator offers", async
   const run = await chat.turn(command(`cd ${offered}; cat notes.txt; ls -A data; touch data/x`));
   expect(JSON.parse(run.said[0])).toMatchObject({ stdout: "offered\n", exitCode: 1 });
   expect(readdirSync(`${offered}/data`)).toContain("dormer.db");
+});
+
+it("is tried by dormer doctor", async () => {
+  const { stdout } = await dormer(["doctor", "--port", "0"], { cwd: scratchFolder() }).exit;
+  expect(stdout).toMatch(/^ok +sandbox +A command ran/m);
 });

@@ -20,7 +20,7 @@ export interface DoctorOptions extends PlaceOptions {
 
 export async function runDoctor(
   folders: string[],
-  { data, host, port, replica, url, key, json }: DoctorOptions,
+  { data, host, port, replica, sandboxFolders = [], url, key, json }: DoctorOptions,
   env: Variables,
 ): Promise<void> {
   const lock = machine.checkLock(data);
@@ -28,6 +28,7 @@ export async function runDoctor(
     machine.checkNode(),
     machine.checkSqlite(),
     machine.checkBubblewrap(),
+    await machine.checkSandbox(sandboxFolders, data),
     ...(await machine.checkDataFolder(data)),
     lock,
     await machine.checkPort(host, port, { isServerRunning: lock.status === "warning" }),

@@ -10,11 +10,11 @@ export interface PlaceOptions {
   host: string;
   data: string;
   replica?: string;
+  sandboxFolders?: string[];
 }
 
 export interface ServeOptions extends PlaceOptions {
   cors?: string[];
-  sandboxFolders?: string[];
   oidcIssuer?: string;
   oidcAudience?: string;
   oidcRolesClaim?: string;
@@ -37,6 +37,7 @@ export function placeOptions(): Option[] {
       .argParser((text) => text || DEFAULT_HOST),
     dataOption(),
     new Option("--replica <url>", "s3://bucket/path, to replicate to and restore from"),
+    sandboxFoldersOption(),
   ].map(withVariable);
 }
 
@@ -51,7 +52,6 @@ export function accessOptions(): Option[] {
     ),
     new Option("--oidc-audience <name>", "the audience that those tokens must name"),
     new Option("--oidc-roles-claim <name>", "the claim with a user's roles (default: roles)"),
-    sandboxFoldersOption(),
     limit("--rate-limit <number>", "requests a second, for each user"),
     limit("--max-streams-per-user <number>", "live streams, for each user"),
     limit("--max-streams <number>", "live streams, in all"),
