@@ -4,7 +4,7 @@ import { IDLE, bundle, bytes, pages, pointAt, session } from "./fixtures.js";
 import { check } from "./model-checks.js";
 import { BUNDLES } from "./model-steps.js";
 
-/** `backend` can `open` its store, `setFull` its disk, and `crash`. Resolves with the model. */
+/** `backend` can `open` its store, `setFull` its disk, and `crash`. */
 export async function simulate(backend, steps) {
   const simulation = new Simulation(backend, await backend.open());
   for (const step of steps) {
@@ -12,7 +12,6 @@ export async function simulate(backend, steps) {
     await check(simulation);
   }
   await simulation.store.close();
-  return simulation.model;
 }
 
 /** `log` holds inherited records too, and the branch's own begin at `first`. */
