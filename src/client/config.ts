@@ -16,7 +16,7 @@ export interface AgentClientConfig extends HttpOptions {
    */
   transport?: "sse" | "websocket";
   WebSocket?: WebSocketClass;
-  /** Names this client for client tool calls. Random by default; never share it between tabs. */
+  /** Names this client for client tool calls. Unique by default; never share it between tabs. */
   responderId?: string;
   responderGroups?: string[];
   capabilities?: string[];

@@ -1,12 +1,19 @@
-/** A map that forgets its oldest key when it has too many. */
-export class Recent<Value> extends Map<string, Value> {
-  constructor(private readonly capacity: number) {
-    super();
+/** A map that remembers at least the last `capacity` keys that were set, and at most twice as many. */
+export class Recent<Value> {
+  #newer = new Map<string, Value>();
+  #older = new Map<string, Value>();
+
+  constructor(private readonly capacity: number) {}
+
+  get(key: string): Value | undefined {
+    return this.#newer.get(key) ?? this.#older.get(key);
   }
 
-  override set(key: string, value: Value): this {
-    super.set(key, value);
-    if (this.size > this.capacity) this.delete(this.keys().next().value!);
-    return this;
+  set(key: string, value: Value): void {
+    if (this.#newer.size >= this.capacity) {
+      this.#older = this.#newer;
+      this.#newer = new Map();
+    }
+    this.#newer.set(key, value);
   }
 }

@@ -100,6 +100,13 @@ describe.each(["sse", "websocket"])("over %s", (transport) => {
     expect(server.stream.via).toBe(transport);
   });
 
+  it("waits out a node that closes each stream before its first frame", async () => {
+    const { server, client } = await setUp();
+    server.onStream = (stream) => server.streams.length <= 4 && stream.end();
+    await client.start(SCOPE);
+    expect(server.streams.map(({ via }) => via)).toEqual(Array(5).fill(transport));
+  });
+
   it("resumes a stream that the server closes, even with a last word of Unavailable", async () => {
     const { server, client, heard, payloads } = await setUp();
     await client.start(SCOPE);
@@ -110,6 +117,12 @@ describe.each(["sse", "websocket"])("over %s", (transport) => {
     await expect.poll(payloads).toEqual([1, 2]);
     expect(heard.errors).toEqual([]);
   });
+});
+
+it("does not wait for a site that answers with something other than a stream", async () => {
+  const server = await scriptedServer();
+  server.intercept = () => ({ status: 200, text: "<h1>Some other site</h1>" });
+  await expect(server.client().start(SCOPE)).rejects.toThrow("Check baseUrl");
 });
 
 it("finds out which run a Stop is for, so that it can be sent again", async () => {

@@ -25,6 +25,8 @@ export async function scriptedServer(transport?) {
     intercept: (_request) => undefined,
     /** Returns `{ status, body }`, or `"drop"` to lose the answer along with its connection. */
     onInput: (_input) => undefined,
+    /** Called before a stream's first frame. */
+    onStream: (_stream) => undefined,
     state: { state: {}, sequenceNumber: 0 },
 
     append(...events) {
@@ -43,6 +45,7 @@ export async function scriptedServer(transport?) {
     const send = (frame) => stream.isMute || write(JSON.stringify({ type: "BATCH", ...frame }));
     const stream = { ...request, drop, end, write, send, isMute: false };
     server.streams.push((server.stream = stream));
+    server.onStream(stream);
     const head = server.log.length;
     const reset = Number(request.query.after) > head;
     const after = reset ? 0 : Number(request.query.after ?? head);
@@ -81,15 +84,13 @@ export async function scriptedServer(transport?) {
     request.body = await text(incoming);
     let answer = await server.intercept(request);
     if (!answer && request.path.endsWith("/live")) {
-      const write = (data) => response.write(`data: ${data}\n\n`);
+      response.setHeader("Content-Type", "text/event-stream");
+      const write = (data) => response.writableEnded || response.write(`data: ${data}\n\n`);
       const stream = open(
         request,
         write,
         () => response.destroy(),
-        () => {
-          stream.isMute = true;
-          response.end();
-        },
+        () => response.end(),
       );
       return response.on("close", () => (stream.isClosed = true));
     }

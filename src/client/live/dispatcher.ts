@@ -20,15 +20,16 @@ interface Registration {
 export class Dispatcher {
   /** The events that no handler has heard yet. Deleting one takes it back. */
   readonly queue = new Set<AgentEvent>();
-  /** Replaced and never changed, so that a new handler does not hear the event in hand. */
+  /** Those with a type first. Never changed, so a new handler does not hear the event in hand. */
   #registrations: Registration[] = [];
-  #isBusy = false;
+  #isWaiting = false;
 
   constructor(private readonly report: (error: AgentError) => void) {}
 
   on(type: string | undefined, handler: Handler): Subscription {
     const registration: Registration = { type, handler };
-    this.#registrations = [...this.#registrations, registration];
+    const rank = ({ type }: Registration): number => (type === undefined ? 1 : 0);
+    this.#registrations = [...this.#registrations, registration].sort((a, b) => rank(a) - rank(b));
     return {
       dispose: () => {
         registration.handler = undefined;
@@ -39,28 +40,44 @@ export class Dispatcher {
 
   /** Synchronous handlers have run by the time this returns, unless an earlier one is waiting. */
   dispatch(event: AgentEvent): void {
-    const { type } = event;
-    if (this.#isBusy) this.queue.add(event);
-    else if (this.#registrations.some((one) => (one.type ?? type) === type)) void this.#run(event);
+    if (this.#isWaiting) {
+      this.queue.add(event);
+      return;
+    }
+    const unfinished = this.#deliver(event);
+    if (unfinished) void this.#drainAfter(unfinished);
   }
 
-  async #run(first: AgentEvent): Promise<void> {
-    this.#isBusy = true;
-    for (const event of this.queue.add(first)) {
+  async #drainAfter(first: Promise<void>): Promise<void> {
+    this.#isWaiting = true;
+    await first;
+    for (const event of this.queue) {
       this.queue.delete(event);
-      const registrations = this.#registrations;
-      for (const heard of [event.type, undefined]) {
-        for (const { type, handler } of registrations) {
-          if (type !== heard) continue;
-          try {
-            const result = handler?.(event) as Partial<Promise<unknown>> | undefined;
-            if (result?.then) await (result as Promise<unknown>);
-          } catch (error) {
-            this.report(wrapError(`A handler of ${event.type} failed`, "HANDLER_ERROR", error));
-          }
-        }
+      await this.#deliver(event);
+    }
+    this.#isWaiting = false;
+  }
+
+  /** Returns a promise only if a handler did. */
+  #deliver(event: AgentEvent, registrations = this.#registrations): Promise<void> | undefined {
+    const { type } = event;
+    for (const registration of registrations) {
+      if ((registration.type ?? type) !== type) continue;
+      try {
+        const result = registration.handler?.(event) as Partial<PromiseLike<unknown>> | undefined;
+        if (!result?.then) continue;
+        const rest = registrations.slice(registrations.indexOf(registration) + 1);
+        return Promise.resolve(result)
+          .catch((error) => this.#fail(event, error))
+          .then(() => this.#deliver(event, rest));
+      } catch (error) {
+        this.#fail(event, error);
       }
     }
-    this.#isBusy = false;
+    return undefined;
+  }
+
+  #fail(event: AgentEvent, error: unknown): void {
+    this.report(wrapError(`A handler of ${event.type} failed`, "HANDLER_ERROR", error));
   }
 }

@@ -47,7 +47,6 @@ export class Hub {
     readonly http: Http,
     readonly config: AgentClientConfig,
   ) {
-    // `crypto.randomUUID` is missing on pages served over plain HTTP.
     this.responderId = config.responderId ?? orderedId();
   }
 

@@ -30,7 +30,7 @@ export class Link {
     this.#usesSocket = config.transport ? config.transport !== "sse" : inBrowser && !hasHeaders;
   }
 
-  /** Connects once, and settles when that connection has ended or been refused. */
+  /** Connects once. Resolves when that connection has ended, and rejects if it failed. */
   async run(query: StreamQuery, signal: AbortSignal, onFrame: OnFrame): Promise<void> {
     if (this.#usesSocket) {
       const path = withQuery(`${this.path}/ws`, query);
@@ -53,10 +53,13 @@ export class Link {
     }
 
     const parser = new SseParser<BatchFrame>();
-    await this.http.blob(withQuery(`${this.path}/events/live`, query), {
+    const { type } = await this.http.blob(withQuery(`${this.path}/events/live`, query), {
       signal,
       onBytes: (bytes) => parser.processChunk(bytes).forEach(onFrame),
     });
+    if (!type.startsWith("text/event-stream")) {
+      throw createNetworkError("The server did not open a stream. Check baseUrl.");
+    }
   }
 
   /** If a socket is open, sends a JSON object on it, and settles as HTTP would. */
@@ -68,7 +71,7 @@ export class Link {
     return reply.promise;
   }
 
-  /** Resolves when the socket has ended, with whether it ever opened. */
+  /** Resolves when the socket has ended, with whether the server was heard on it. */
   async #runSocket(path: string, signal: AbortSignal, onFrame: OnFrame): Promise<boolean> {
     const Socket = this.config.WebSocket ?? (await host.loadWebSocket());
     const token = await this.http.token();
@@ -89,12 +92,18 @@ export class Link {
     };
     const watchdog = new Watchdog(end);
     const stopListening = onAbort(signal, end);
-    socket.onclose = socket.onerror = end;
+    let hasWorked = false;
+    socket.onerror = end;
+    socket.onclose = ({ wasClean }) => {
+      hasWorked ||= wasClean;
+      end();
+    };
     socket.onmessage = ({ data }) => {
       watchdog.silentTicks = 0;
       try {
         const frame = JSON.parse(data as string) as BatchFrame;
         this.#socket = socket;
+        hasWorked = true;
         onFrame(frame);
         this.#settle(frame);
         // That refusal has no `ref`. Closing sends whatever is unanswered again, over HTTP.
@@ -105,7 +114,6 @@ export class Link {
     };
     await ended.promise;
 
-    const wasOpen = this.#socket !== undefined;
     this.#socket = undefined;
     watchdog.stop();
     stopListening();
@@ -114,7 +122,7 @@ export class Link {
       reply.reject(createNetworkError("The connection closed before the server answered."));
     }
     this.#unanswered.clear();
-    return wasOpen;
+    return hasWorked;
   }
 
   #settle({ replies = [] }: BatchFrame): void {

@@ -30,8 +30,8 @@ export function activeRunAfter(active: string | undefined, event: AgentEvent): s
 /** @internal */
 export class Runs {
   activeRunId: string | undefined;
-  /** How each run ended; or nothing, if it has not and this stream is sure to show it. */
-  readonly #ends = new Recent<RunEnd | undefined>(REMEMBERED_RUNS);
+  /** How each run ended; or `false`, if it has not and this stream is sure to show it. */
+  #ends = new Recent<RunEnd | false>(REMEMBERED_RUNS);
   readonly #awaited = new Map<string, Deferred<RunEnd>>();
 
   constructor(
@@ -42,20 +42,18 @@ export class Runs {
   observe(event: AgentEvent): void {
     this.activeRunId = activeRunAfter(this.activeRunId, event);
     switch (event.type) {
-      case "BRANCH_RUN_STARTED":
-        return this.expect(event.runtimeRunId);
       case "BRANCH_RUN_COMPLETED":
       case "INPUT_JOINED":
         return this.#learn(event);
       case "STREAM_RESET":
-        this.#ends.clear();
+        this.#ends = new Recent(REMEMBERED_RUNS);
         for (const runId of this.#awaited.keys()) this.#ask(runId);
     }
   }
 
   /** Notes a run that began after the stream opened, so that waiting for it takes no request. */
   expect(runId: string): void {
-    if (!this.#ends.has(runId)) this.#ends.set(runId, undefined);
+    if (!this.#ends.get(runId)) this.#ends.set(runId, false);
   }
 
   async wait(runId: string): Promise<RunCompletedEvent> {
@@ -63,7 +61,7 @@ export class Runs {
     if (!end) {
       const awaited = this.#awaited.get(runId) ?? deferred();
       this.#awaited.set(runId, awaited);
-      if (!this.#ends.has(runId)) this.#ask(runId);
+      if (end === undefined && runId !== this.activeRunId) this.#ask(runId);
       end = await awaited.promise;
     }
     return end.type === "INPUT_JOINED" ? this.wait(end.joinedRunId) : end;

@@ -7,7 +7,6 @@ import type { BatchFrame, StreamQuery } from "../../protocol/frames.js";
 import type { BranchRun } from "../../protocol/resources.js";
 import {
   createAbortError,
-  createNetworkError,
   isRefusal,
   isUnavailable,
   parseErrorResponse,
@@ -122,8 +121,9 @@ export class Stream {
     while (!signal.aborted) {
       const startedAt = Date.now();
       const startedAfter = this.cursor.after;
+      // A node that takes a stream and then closes it is as good as unavailable.
       const error = await this.#connect().then(
-        () => createNetworkError("The server did not open a stream. Check baseUrl."),
+        () => parseErrorResponse({ status: 503 }, { title: "The server closed the stream." }),
         (error: AgentError) => error,
       );
       const now = Date.now();
