@@ -188,7 +188,7 @@ class PendingSplice {
   }
 }
 
-export function unescapeKey(segment: string): string {
+function unescapeKey(segment: string): string {
   return segment.includes("~") ? segment.replaceAll("~1", "/").replaceAll("~0", "~") : segment;
 }
 

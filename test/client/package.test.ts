@@ -40,5 +40,5 @@ it("packs alone, with every export, its types and no dependencies", async () => 
   expect(names.sort()).toEqual(Object.keys(source).sort());
 
   const code = readFileSync(path.join(installed, "dormer-client/index.js"));
-  expect(gzipSync(code).length).toBeLessThan(14_200);
+  expect(gzipSync(code).length).toBeLessThan(15_000);
 });

@@ -92,7 +92,7 @@ describe.each([
     const key = fc.constantFrom("0", "1", "2", "3", "4", "6", "-", "a", "a~1b");
     const operation = fc.record({
       op: fc.constantFrom("add", "add", "replace", "remove"),
-      path: fc.tuple(parent, key).map((parts) => parts.join("")),
+      path: fc.tuple(parent, key).map((parts) => parts.join("/")),
       value: fc.constantFrom(7, null, "text", [8, 9], { a: 1 }),
     });
     const property = fc.property(fc.array(operation, { size: "medium" }), (operations) => {

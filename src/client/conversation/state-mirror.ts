@@ -1,8 +1,8 @@
 /** Follows an agent's shared state through its deltas. */
 import type { EventOf } from "../../protocol/events.js";
 import type { JsonObject } from "../../protocol/json.js";
+import { patched } from "../../protocol/patch.js";
 import type { SharedState } from "../../protocol/resources.js";
-import { tryPatch } from "./patch.js";
 
 const MAX_PENDING_DELTAS = 1000;
 
@@ -27,9 +27,11 @@ export class StateMirror {
   read(): JsonObject {
     if (this.isStale || this.#pending.length === 0) return this.#state;
     const patch = this.#pending.splice(0).flatMap((delta) => delta.patch);
-    const patched = tryPatch(this.#state, patch);
-    if (patched) this.#state = patched;
-    else this.markStale();
+    try {
+      this.#state = patched(this.#state, patch);
+    } catch {
+      this.markStale();
+    }
     return this.#state;
   }
 
