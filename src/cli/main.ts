@@ -12,6 +12,7 @@ import { init } from "./commands/init.js";
 import { inspect } from "./commands/inspect.js";
 import { keys } from "./commands/keys.js";
 import { logs } from "./commands/logs.js";
+import { move } from "./commands/move.js";
 import { rollback } from "./commands/rollback.js";
 import { serve } from "./commands/serve.js";
 import { token } from "./commands/token.js";
@@ -42,6 +43,7 @@ for (const command of [
   keys,
   token,
   doctor,
+  move,
 ]) {
   program.addCommand(command.showHelpAfterError(`Try: ${commandLine(command.name(), "--help")}`));
 }

@@ -1,4 +1,5 @@
 /** A cubby's page as it is kept. Each is compressed alone, so that it can be read alone. */
+import { setImmediate as nextPass } from "node:timers/promises";
 import { constants, deflateRawSync, inflateRawSync } from "node:zlib";
 import type { Page } from "./store.js";
 
@@ -13,4 +14,22 @@ export function deflatePage(bytes: Uint8Array): Uint8Array {
 
 export function inflatePage({ page, deflated }: StoredPage): Page {
   return [page, inflateRawSync(deflated)];
+}
+
+/** Compressing this many holds other work up for a few milliseconds. */
+const PAGES_PER_STEP = 128;
+
+export function inSteps(pages: Page[]): Page[][] {
+  return Array.from({ length: Math.ceil(pages.length / PAGES_PER_STEP) }, (_, step) =>
+    pages.slice(step * PAGES_PER_STEP, (step + 1) * PAGES_PER_STEP),
+  );
+}
+
+export async function deflateInSteps(pages: Page[]): Promise<StoredPage[]> {
+  const stored: StoredPage[] = [];
+  for (const some of inSteps(pages)) {
+    if (stored.length > 0) await nextPass();
+    for (const [page, bytes] of some) stored.push({ page, deflated: deflatePage(bytes) });
+  }
+  return stored;
 }

@@ -9,7 +9,14 @@ import { Database } from "../../src/store/postgres/database.js";
 import { openPostgresStore } from "../../src/store/postgres/index.js";
 import { sql } from "../../src/store/postgres/sql.js";
 import { StoreUnavailableError } from "../../src/store/store.js";
-import { claimWriter, createSession, event, newWriter, readForward } from "../store/fixtures.js";
+import {
+  LONG_TEXT,
+  claimWriter,
+  createSession,
+  event,
+  newWriter,
+  readForward,
+} from "../store/fixtures.js";
 import { addNode, openNode, usePostgres } from "../store/postgres-fixtures.js";
 import { queryOnce } from "../support/postgres.js";
 
@@ -105,9 +112,8 @@ describe("outages", () => {
 
   it("fails only the call whose value the database refuses", async () => {
     const store = await openNode(await postgres.createDatabase());
-    const tooLong = Array.from({ length: 400 }, () => crypto.randomUUID()).join("");
     const results = await Promise.allSettled(
-      ["a", tooLong, "b"].map((id) => createSession(store, id)),
+      ["a", LONG_TEXT, "b"].map((id) => createSession(store, id)),
     );
     expect(results.map(({ value }) => value)).toEqual([true, undefined, true]);
     expect(refusalForDisk(results[1].reason)).toBeUndefined();

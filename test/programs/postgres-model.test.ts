@@ -39,7 +39,8 @@ it("agrees with a simple model through packing, full disks and new nodes", async
   onTestFinished(() => admin.end());
   const steps = fc.array(anyStep, { maxLength: 80, size: "max" });
   const property = fc.asyncProperty(steps, async (steps) => {
-    await simulate(postgresAt(await emptied(url), admin), steps);
+    const { store } = await simulate(postgresAt(await emptied(url), admin), steps);
+    await store.close();
   });
   await fc.assert(property, { seed: 1, numRuns: 6, endOnFailure: true });
 });

@@ -3,12 +3,15 @@ import { afterEach, beforeEach, describe, expect, it } from "vitest";
 import { READ_BYTES, type Store } from "../../src/store/store.js";
 import { describeBranches } from "./conformance-branches.js";
 import { describeBytes } from "./conformance-bytes.js";
+import { describeEvals } from "./conformance-evals.js";
 import { describeUsers } from "./conformance-users.js";
 import { describeUsage } from "./conformance-usage.js";
 import {
   AWKWARD_NAMES,
   IDLE,
+  LONG_TEXT,
   bundle,
+  bytes,
   claimWriter,
   createSession,
   event,
@@ -185,6 +188,26 @@ export function describeStore(name: string, open: () => Promise<Store>) {
       });
     });
 
+    it("takes names far longer than an index's entry", async () => {
+      const [one, two] = [1, 2].map((end) => `${LONG_TEXT}${end}`);
+      const { key, write } = await newWriter(store, "a", { metadata: { [one]: one } });
+      await write([], {
+        marks: [
+          [one, "1"],
+          [two, "2"],
+        ],
+        grants: [[one, true]],
+        blobs: [[one, bytes("1")]],
+        openedReviews: [review(one, { role: one })],
+        toolCalls: [{ name: one, time: 0, denied: false }],
+      });
+      expect([await store.findMark(key, one), await store.findMark(key, two)]).toEqual(["1", "2"]);
+      expect(await store.listGrants("a")).toEqual([[one, true]]);
+      expect(await store.readBlob(key, two)).toBeUndefined();
+      expect(await store.listReviews({ role: one, offset: 0, limit: 9 })).toHaveLength(1);
+      expect(await searchIds(store, { metadata: { [one]: one } })).toEqual(["a"]);
+    });
+
     describe("search", () => {
       it("matches the user and every metadata key, as strings", async () => {
         await createSession(store, "a", { userId: "one", metadata: { n: 1, list: [true] } });
@@ -261,6 +284,12 @@ export function describeStore(name: string, open: () => Promise<Store>) {
         expect(await store.commit([writer.next([event("one")])])).toEqual([]);
         store.release(writer.key, writer.epoch);
         expect(await store.commit([writer.next([event("two")])])).toEqual([writer.key]);
+      });
+
+      it("leaves one writer of two claims made at once", async () => {
+        await createSession(store, "a");
+        const writers = await Promise.all([claimWriter(store, "a"), claimWriter(store, "a")]);
+        expect(await store.commit(writers.map((writer) => writer.next([])))).toHaveLength(1);
       });
 
       it("either shows or refuses an append that races a claim", async () => {
@@ -388,6 +417,7 @@ export function describeStore(name: string, open: () => Promise<Store>) {
     describeBytes(() => store);
     describeUsers(() => store);
     describeUsage(() => store);
+    describeEvals(() => store);
 
     it("lists open reviews oldest first, and still finds closed ones", async () => {
       const writer = await newWriter(store, "a");

@@ -1,3 +1,4 @@
+import { hash } from "node:crypto";
 import { DEFAULT_LIMITS } from "../../src/protocol/manifest.js";
 import { isEventRecord, type Append, type Store } from "../../src/store/store.js";
 
@@ -19,6 +20,9 @@ export const AWKWARD_NAMES = [
   "😀",
   "",
 ];
+
+/** It does not compress. */
+export const LONG_TEXT = Array.from({ length: 200 }, (_, n) => hash("sha256", `${n}`)).join("");
 
 export const event = (text) => JSON.stringify({ type: "TEXT_DELTA", text });
 export const note = (text) => JSON.stringify(["note", text]);
@@ -77,6 +81,15 @@ export function usageRecord(id, fields = {}) {
     charged,
     ...fields,
   };
+}
+
+export function score(
+  id,
+  { time = 0, value = null, passed = null, judgeMs = null, judgeCost = null, ...fields } = {},
+) {
+  const names = { evaluatorName: "tone", evaluatorVersion: "1", agentName: "agent" };
+  const record = { id, sessionId: "a", branchId: "main", turnIndex: 0, ...names, ...fields };
+  return { record, time, value, passed, judgeMs, judgeCost };
 }
 
 export function bundle(code) {

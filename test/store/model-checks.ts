@@ -59,9 +59,11 @@ async function checkValues(store, sessionId, values) {
   expect(await store.listValues({ sessionId })).toEqual(expected);
 }
 
-async function checkLists(store, { sessions, branches }) {
+async function checkLists(store, { sessions, branches }, orderOfTies) {
   const rows = branches.map((branch) => branch.row);
-  const waking = rows.filter((row) => row.wakeAt !== null).sort((a, b) => a.wakeAt - b.wakeAt);
+  const waking = rows
+    .filter((row) => row.wakeAt !== null)
+    .sort((a, b) => a.wakeAt - b.wakeAt || orderOfTies(a, b));
   expect(await store.nextWakes(99, 0)).toEqual(waking);
 
   for (const [id, { row, values }] of sessions) {
@@ -84,7 +86,7 @@ async function checkLists(store, { sessions, branches }) {
   }
 }
 
-export async function check({ store, model }) {
+export async function check({ store, model }, orderOfTies = (_a, _b) => 0) {
   for (const branch of model.branches) {
     await checkClaim(store, branch);
     await checkLog(store, branch);
@@ -96,5 +98,5 @@ export async function check({ store, model }) {
     expect(pageTexts(found)).toEqual(pageTexts(pages(cubby.pageTexts)));
   }
   await checkValues(store, undefined, model.values);
-  await checkLists(store, model);
+  await checkLists(store, model, orderOfTies);
 }

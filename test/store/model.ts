@@ -4,14 +4,14 @@ import { IDLE, bundle, bytes, pages, pointAt, session } from "./fixtures.js";
 import { check } from "./model-checks.js";
 import { BUNDLES } from "./model-steps.js";
 
-/** `backend` can `open` its store, `setFull` its disk, and `crash`. */
+/** `backend` can `open` its store, `setFull` its disk, and `crash`. The store is left open. */
 export async function simulate(backend, steps) {
   const simulation = new Simulation(backend, await backend.open());
   for (const step of steps) {
     await simulation[step.action](step);
     await check(simulation);
   }
-  await simulation.store.close();
+  return simulation;
 }
 
 /** `log` holds inherited records too, and the branch's own begin at `first`. */

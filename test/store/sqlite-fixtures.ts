@@ -20,3 +20,19 @@ export function openParts(path = ":memory:", limits = FOLD_LIMITS) {
   const database = openDatabase(path);
   return { database, store: sqliteStore(database, limits) };
 }
+
+/** For `simulate`. */
+export function sqliteAt(path, limits = FOLD_LIMITS) {
+  let database;
+  return {
+    open() {
+      const parts = openParts(path, limits);
+      database = parts.database;
+      database.exec("PRAGMA synchronous = OFF");
+      return parts.store;
+    },
+    // A limit below the file's size means that it may not grow.
+    setFull: (isFull) => database.exec(`PRAGMA max_page_count = ${isFull ? 1 : 1_000_000}`),
+    crash: () => database.close(),
+  };
+}

@@ -1,14 +1,16 @@
 /** The parts of a commit's statement that add rows. Only those with something to store are sent. */
 import { quote } from "../names.js";
-import type { Append } from "../store.js";
-import { deflatePage } from "../stored-page.js";
+import type { Append, Checkpoint } from "../store.js";
+import { deflateInSteps, type StoredPage } from "../stored-page.js";
 import type { ClaimedAppend } from "./commit.js";
 import { looseSegments } from "./segments.js";
 import { given, lookupKey, raw, sql, type Columns, type RowOf, type Sql } from "./sql.js";
 
+type PageVersion = StoredPage & { cubby: string; position: number };
+
 interface Part<Shape extends Columns> {
   columns: Shape;
-  rowsOf(append: Append): RowOf<Shape>[] | undefined;
+  rowsOf(append: Append, pages: PageVersion[] | undefined): RowOf<Shape>[] | undefined;
   /** `rows` has the column `branch` too, and only what was accepted. */
   write(rows: Sql): Sql;
 }
@@ -62,18 +64,8 @@ const PARTS = Object.entries({
 
   new_pages: part({
     columns: { cubby: "text", page: "int8", position: "int8", deflated: "bytea" },
-    rowsOf: ({ checkpoints }) =>
-      lastOfEach(
-        checkpoints?.flatMap(({ cubby, position, pages }) =>
-          pages.map(([page, bytes]) => ({
-            cubby: lookupKey(cubby),
-            page,
-            position,
-            deflated: deflatePage(bytes),
-          })),
-        ),
-        ({ cubby, page, position }) => `${page} ${position} ${cubby}`,
-      ),
+    rowsOf: (_, pages) =>
+      lastOfEach(pages, ({ cubby, page, position }) => `${page} ${position} ${cubby}`),
     write: (rows) => sql`
       INSERT INTO page_versions (branch, cubby, page, position, deflated)
       SELECT branch, cubby, page, position, deflated FROM ${rows}
@@ -144,11 +136,15 @@ const PARTS = Object.entries({
   }),
 });
 
-export function appendParts(appends: ClaimedAppend[]): Sql[] {
+export async function appendParts(appends: ClaimedAppend[]): Promise<Sql[]> {
+  const pages = new Map<Append, PageVersion[]>();
+  for (const { append } of appends) {
+    if (append.checkpoints) pages.set(append, await pageVersions(append.checkpoints));
+  }
   return PARTS.flatMap(([name, part]) => {
     const rows: RowOf<Columns>[] = [];
     for (const { claim, append } of appends) {
-      for (const row of part.rowsOf(append) ?? []) {
+      for (const row of part.rowsOf(append, pages.get(append)) ?? []) {
         row.branch = claim.ref;
         rows.push(row);
       }
@@ -160,4 +156,13 @@ export function appendParts(appends: ClaimedAppend[]): Sql[] {
       WHERE (branch IN (SELECT ref FROM accepted)) IS TRUE) AS kept`;
     return sql`${raw(name)} AS (${part.write(kept)})`;
   });
+}
+
+async function pageVersions(checkpoints: Checkpoint[]): Promise<PageVersion[]> {
+  const versions: PageVersion[] = [];
+  for (const { cubby, position, pages } of checkpoints) {
+    const place = { cubby: lookupKey(cubby), position };
+    for (const page of await deflateInSteps(pages)) versions.push({ ...page, ...place });
+  }
+  return versions;
 }

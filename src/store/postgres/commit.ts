@@ -3,6 +3,7 @@
  * hold, as `accepted`, and each other part of an append is stored only for those.
  */
 import { pointAfter } from "../appends.js";
+import { isBulky } from "../bulk.js";
 import { quote } from "../names.js";
 import type { Append } from "../store.js";
 import { appendParts } from "./append-parts.js";
@@ -56,7 +57,11 @@ export async function commit(
 ): Promise<ClaimedAppend[]> {
   const rounds = inRounds(appends);
   if (rounds.length === 0) return [];
-  if (rounds.length === 1) return write(database.commitQuery, rounds[0]!);
+  if (rounds.length === 1) {
+    // Bulky commits run beside the others, and must leave them their connections.
+    const hasBulk = appends.some(({ append }) => isBulky(append));
+    return write(hasBulk ? database.slowQuery : database.commitQuery, rounds[0]!);
+  }
   return database.transaction(async (query) => {
     const stored: ClaimedAppend[][] = [];
     for (const round of rounds) stored.push(await write(query, round));
@@ -79,7 +84,7 @@ function inRounds(appends: ClaimedAppend[]): ClaimedAppend[][] {
 
 async function write(query: Query, appends: ClaimedAppend[]): Promise<ClaimedAppend[]> {
   const hasJournals = appends.some(({ append }) => append.journal);
-  const parts = [ACTIVITY, ...(hasJournals ? [JOURNALS] : []), ...appendParts(appends)];
+  const parts = [ACTIVITY, ...(hasJournals ? [JOURNALS] : []), ...(await appendParts(appends))];
   const [result] = await query<{ stored: number[] | null }>(sql`
     WITH accepted AS (
       UPDATE branches SET position = given.position, sequence = given.sequence,

@@ -11,7 +11,7 @@ import type {
 import { quote, unquote } from "../names.js";
 import { refOfKey } from "./branches.js";
 import type { Query } from "./database.js";
-import { joinSql, sql, type Sql } from "./sql.js";
+import { byGivenRow, given, joinSql, sql, type Sql } from "./sql.js";
 
 const COLUMNS = { evaluatorName: sql`evaluator`, agentName: sql`agent` };
 const CONDITIONS = {
@@ -24,17 +24,46 @@ const CONDITIONS = {
     WHERE branches.ref = branch) = ${id}`,
 };
 
-export async function addScore(query: Query, score: ScoreRow): Promise<boolean> {
-  const { record, time, value, passed, judgeMs, judgeCost } = score;
-  const added = await query(sql`
-    INSERT INTO scores (branch, turn, time, evaluator, version, agent, value, passed, judge_ms,
-      judge_cost, record)
-    SELECT ref, ${record.turnIndex}, ${time}, ${quote(record.evaluatorName)},
-      ${quote(record.evaluatorVersion)}, ${quote(record.agentName)}, ${value}, ${passed},
-      ${judgeMs}, ${judgeCost}, ${JSON.stringify(record)}
-    FROM branches WHERE session_id = ${quote(record.sessionId)} AND id = ${quote(record.branchId)}
-    FOR KEY SHARE RETURNING ref`);
-  return added.length > 0;
+const SCORE = {
+  session_id: "text",
+  branch_id: "text",
+  turn: "int8",
+  time: "float8",
+  evaluator: "text",
+  version: "text",
+  agent: "text",
+  value: "float8",
+  passed: "bool",
+  judge_ms: "float8",
+  judge_cost: "float8",
+  record: "text",
+} as const;
+
+export async function addScores(query: Query, scores: ScoreRow[]): Promise<boolean[]> {
+  const rows = scores.map(({ record, time, value, passed, judgeMs, judgeCost }) => ({
+    session_id: quote(record.sessionId),
+    branch_id: quote(record.branchId),
+    turn: record.turnIndex,
+    time,
+    evaluator: quote(record.evaluatorName),
+    version: quote(record.evaluatorVersion),
+    agent: quote(record.agentName),
+    value,
+    passed,
+    judge_ms: judgeMs,
+    judge_cost: judgeCost,
+    record: JSON.stringify(record),
+  }));
+  const columns = sql`
+    branch, turn, time, evaluator, version, agent, value, passed, judge_ms, judge_cost, record`;
+  const added = await query<{ n: number }>(sql`
+    WITH placed AS (
+      SELECT * FROM ${given(SCORE, rows)}, LATERAL (
+        SELECT ref AS branch FROM branches
+        WHERE session_id = given.session_id AND id = given.branch_id FOR KEY SHARE) AS found),
+    added AS (INSERT INTO scores (${columns}) SELECT ${columns} FROM placed)
+    SELECT n FROM placed`);
+  return byGivenRow(scores.length, added).map((found) => found.length > 0);
 }
 
 export async function listScores(

@@ -48,9 +48,15 @@ export class Packer {
   packSoon(branch: number): void {
     if (!this.#loose.delete(branch) || this.#isClosed) return;
     this.#due.add(branch);
-    this.#timer ??= setTimeout(() => {
-      this.#working = this.#work();
-    }, DELAY_MS).unref();
+    this.#timer ??= setTimeout(() => void this.drain(), DELAY_MS).unref();
+  }
+
+  /** Resolves once the branches that are due have been packed. */
+  async drain(): Promise<void> {
+    clearTimeout(this.#timer);
+    this.#timer = undefined;
+    this.#working ??= this.#work().finally(() => (this.#working = undefined));
+    await this.#working;
   }
 
   async close(): Promise<void> {
@@ -69,7 +75,6 @@ export class Packer {
       const unfinished = await packStep(this.query, branches).catch(() => []);
       for (const branch of unfinished) this.#due.add(branch);
     }
-    this.#timer = undefined;
   }
 }
 

@@ -24,9 +24,12 @@ type Calls = Omit<Store, "release" | "close">;
 /** Each may give `READ_BYTES`. */
 const READS_PER_STATEMENT = 50;
 
-export function postgresStore(database: Database, node: () => string): Store {
+export function postgresStore(
+  database: Database,
+  node: () => string,
+  packer = new Packer(database.query),
+): Store {
   const claims = new Claims(database.query, node);
-  const packer = new Packer(database.query);
   const inHand = new Set<Promise<unknown>>();
   let closing: Promise<void> | undefined;
 
@@ -149,7 +152,7 @@ function storeCalls(database: Database, node: () => string, claims: Claims, pack
     listUsage: (filter, offset, limit) => usage.listUsage(slowQuery, filter, offset, limit),
     sumUsage: (filter, dimensions) => usage.sumUsage(slowQuery, filter, dimensions),
 
-    addScore: (score) => evals.addScore(query, score),
+    addScore: batched(evals.addScores),
     listScores: (filter, offset, limit) => evals.listScores(slowQuery, filter, offset, limit),
     sumScores: (filter, grouping) => evals.sumScores(slowQuery, filter, grouping),
     listRiskAndAutonomy: (period) => evals.listRiskAndAutonomy(slowQuery, period),

@@ -1,7 +1,7 @@
 /** Cubbies that belong to no session, and the receipts that branches hold for writing to them. */
 import { quote, unquote } from "../names.js";
 import type { Page, SharedCubbyWrite } from "../store.js";
-import { deflatePage, inflatePage, type StoredPage } from "../stored-page.js";
+import { deflateInSteps, inflatePage, type StoredPage } from "../stored-page.js";
 import { refOfKey } from "./branches.js";
 import type { Query } from "./database.js";
 import { given, lookupKey, sql, type Sql } from "./sql.js";
@@ -32,10 +32,7 @@ export async function readSharedPages(
 
 export async function writeSharedCubby(query: Query, write: SharedCubbyWrite): Promise<boolean> {
   const { receipt } = write;
-  const pages = [...new Map(write.pages)].map(([page, bytes]) => ({
-    page,
-    deflated: deflatePage(bytes),
-  }));
+  const pages = await deflateInSteps([...new Map(write.pages)]);
   const saved = await query(sql`
     WITH caller AS (${receipt ? lockCaller(receipt) : sql`SELECT`}),
     saved AS (${saveState(write)} RETURNING ref),

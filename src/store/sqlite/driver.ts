@@ -12,6 +12,7 @@ interface Statement {
   run(...values: SqlValue[]): { changes: number; lastInsertRowid: number };
   get(...values: SqlValue[]): unknown;
   all(...values: SqlValue[]): unknown[];
+  iterate(...values: SqlValue[]): Iterable<unknown>;
 }
 
 interface Connection {
@@ -32,6 +33,7 @@ export const SQLITE_NOTADB = 26;
 export class Database {
   readonly #connection: Connection;
   readonly #statements = new Map<string, Statement>();
+  readonly #iterating = new Set<Statement>();
 
   constructor(path: string) {
     const driver = sqliteDriver() as Driver;
@@ -57,6 +59,18 @@ export class Database {
 
   all<Row>(sql: string, ...values: SqlValue[]): Row[] {
     return this.#prepare(sql, values).all(...values) as Row[];
+  }
+
+  /** Reads rows as they are asked for. It has a statement of its own, so several may be open. */
+  *iterate<Row>(sql: string, ...values: SqlValue[]): Generator<Row> {
+    const statement = this.#connection.prepare(sql);
+    // The driver's iterator alone does not keep its statement from being collected.
+    this.#iterating.add(statement);
+    try {
+      yield* statement.iterate(...values) as Iterable<Row>;
+    } finally {
+      this.#iterating.delete(statement);
+    }
   }
 
   close(): void {

@@ -11,7 +11,10 @@ import { userMethods } from "./methods/users.js";
 import type { FoldLimits } from "./tail.js";
 
 export function sqliteStore(database: Database, limits: FoldLimits, onClosed?: () => void): Store {
-  const core = new Core(database, limits);
+  return storeOver(new Core(database, limits), onClosed);
+}
+
+export function storeOver(core: Core, onClosed?: () => void): Store {
   let closing: Promise<void> | undefined;
   return {
     ...sessionMethods(core),

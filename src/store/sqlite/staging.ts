@@ -4,12 +4,13 @@
  */
 import { isBulky } from "../bulk.js";
 import type { Append, Checkpoint } from "../store.js";
+import { inSteps } from "../stored-page.js";
 import { type StagedAppend, writeAppends } from "./appends.js";
 import { addUnnamedBlob, nameBlob, partsOf, putBlobPart } from "./blobs.js";
 import type { Branch } from "./branches.js";
 import { adoptStagedPages, beginStagingPages, putCheckpoint } from "./checkpoints.js";
 import type { Core } from "./core.js";
-import { STEP_BYTES, inSteps } from "./steps.js";
+import { STEP_BYTES } from "./steps.js";
 
 export async function commitInSteps(core: Core, appends: Append[]): Promise<string[]> {
   const stagings: Staging[] = [];

@@ -1,5 +1,6 @@
 /** What many conversations share: cubbies, the list of reviews, and agents' code. */
 import type { Store } from "../../store.js";
+import { deflateInSteps } from "../../stored-page.js";
 import { getBundle, pruneBundles, putBundle } from "../bundles.js";
 import type { Core } from "../core.js";
 import { findReview, listReviews } from "../reviews.js";
@@ -9,7 +10,6 @@ import {
   readSharedPages,
   writeSharedCubby,
 } from "../shared-cubbies.js";
-import { deflateInSteps } from "../steps.js";
 
 type Names =
   | "getSharedCubby"
