@@ -17,5 +17,7 @@ export function environmentWithFiles(folders: string[]): () => Variables {
 function readVariables(file: string): Variables {
   // Python's tools often make a folder of this name.
   if (!statSync(file, { throwIfNoEntry: false })?.isFile()) return {};
-  return parseEnv(new TextDecoder().decode(readFileSync(file)));
+  const lines = new TextDecoder().decode(readFileSync(file)).split(/\r\n?|\n/);
+  // Node's parser joins a line to the next one if it has stray spaces: each version in its own way.
+  return parseEnv(lines.map((line) => `${line.trim()}\n`).join(""));
 }

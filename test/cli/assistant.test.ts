@@ -18,6 +18,13 @@ it("reads .env files as Windows saves them, under real variables and earlier fol
   expect(variables).toMatchObject({ ONE: "1", TWO: "a b", THREE: "3", REAL: "real" });
 });
 
+it("loses no variable of a .env file to stray spaces", () => {
+  const lines = ["ONE=1", "  ", "TWO=2", "EMPTY= ", "THREE=3", "  # NOTE=x", "\tFOUR=4"];
+  const folder = writeFiles(scratchFolder(), { ".env": lines.join("\n") });
+  const variables = environmentWithFiles([folder])();
+  expect(variables).toMatchObject({ ONE: "1", TWO: "2", EMPTY: "", THREE: "3", FOUR: "4" });
+});
+
 it("names the missing key, finds it in a new .env, and shows the assistant at work", async () => {
   const model = await modelServer();
   const env = { ANTHROPIC_API_KEY: undefined, ANTHROPIC_BASE_URL: model.url };
