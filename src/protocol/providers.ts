@@ -30,6 +30,32 @@ export const PROVIDERS = {
 
 export type ProviderName = keyof typeof PROVIDERS;
 
+export type Environment = Record<string, string | undefined>;
+
+export interface ProviderAccess {
+  name: ProviderName;
+  apiKey: string | undefined;
+  baseURL: string;
+  hasOwnUrl: boolean;
+  /** What the environment lacks, worded to follow "needs". */
+  missing: string | undefined;
+}
+
+/** How the provider of a `provider/model` is reached. */
+export function accessTo(model: string, environment: Environment): ProviderAccess {
+  const name = model.split("/")[0] as ProviderName;
+  const { keys, url, defaultUrl, needsKey } = PROVIDERS[name];
+  const apiKey = keys.map((variable) => environment[variable]?.trim()).find(Boolean);
+  const ownUrl = environment[url]?.trim();
+  const baseURL = ownUrl || defaultUrl;
+  let missing: string | undefined;
+  if (needsKey && !apiKey) missing = keys[0];
+  else if (!/^https?:\/\//.test(baseURL) || !URL.canParse(baseURL)) {
+    missing = `${url} to be an http or https URL`;
+  }
+  return { name, apiKey, baseURL, hasOwnUrl: Boolean(ownUrl), missing };
+}
+
 /** Why `name` is not `provider/model` with a known provider, if it is not. */
 export function modelNameProblem(name: string): string | undefined {
   const provider = /^([^/]+)\/.+/.exec(name)?.[1];

@@ -41,6 +41,12 @@ it("reports every fault at once, each with its remedy", async () => {
   });
 });
 
+it("finds a provider's address that a model call would refuse", async () => {
+  const env = { ANTHROPIC_API_KEY: "key", ANTHROPIC_BASE_URL: "proxy.example.com" };
+  const { model } = await doctor(["--port", "0"], { cwd: needsKey(), env });
+  expect(model).toMatchObject({ status: "fault", detail: expect.stringContaining("BASE_URL") });
+});
+
 it("names a folder that sandboxes cannot be given", async () => {
   const report = await doctor(["--port", "0", "--sandbox-folders", "gone"], {
     cwd: scratchFolder(),

@@ -3,7 +3,7 @@ import { existsSync } from "node:fs";
 import path from "node:path";
 import { AGENT_FILES } from "../../build/agent-files.js";
 import { readProject } from "../../build/project.js";
-import { PROVIDERS, type ProviderName } from "../../protocol/providers.js";
+import { accessTo } from "../../protocol/providers.js";
 import type { Finding } from "../../server/machine.js";
 import type { Variables } from "../serve/options.js";
 
@@ -24,9 +24,7 @@ async function checkAgent(folder: string, env: Variables): Promise<Finding[]> {
 }
 
 function checkModel(agentId: string, model: string, env: Variables): Finding {
-  const { keys, needsKey, url, defaultUrl } = PROVIDERS[model.split("/")[0] as ProviderName];
-  const lacksKey = needsKey && !keys.some((variable) => env[variable]);
-  const missing = lacksKey ? keys[0] : !defaultUrl && !env[url] && url;
+  const { missing } = accessTo(model, env);
   const uses = `${agentId} uses ${model}`;
   if (!missing) return { check: "model", status: "ok", detail: `${uses}, which is set up.` };
   return {

@@ -1,7 +1,7 @@
 /** Finds a model by its `provider/model` name. A provider's code is loaded when it is first used. */
 import type { EmbeddingModelV3, LanguageModelV3 } from "@ai-sdk/provider";
 import { namedError } from "../../protocol/errors.js";
-import { PROVIDERS, type ProviderName } from "../../protocol/providers.js";
+import { type Environment, PROVIDERS, accessTo } from "../../protocol/providers.js";
 
 export interface ModelProviders {
   language(name: string): Promise<LanguageModelV3>;
@@ -10,7 +10,7 @@ export interface ModelProviders {
   keys?(): string[];
 }
 
-export type Environment = Record<string, string | undefined>;
+export type { Environment };
 
 interface Provider {
   languageModel(id: string): LanguageModelV3;
@@ -36,14 +36,10 @@ function idOf(model: string): string {
 }
 
 async function load(model: string, environment: Environment): Promise<Provider> {
-  const name = model.split("/")[0] as ProviderName;
-  const { keys, url, defaultUrl, needsKey } = PROVIDERS[name];
-  const apiKey = keys.map((variable) => environment[variable]?.trim()).find(Boolean);
-  const givenUrl = environment[url]?.trim();
-  const baseURL = givenUrl || defaultUrl;
-  if (needsKey && !apiKey) throw needs(model, keys[0]!);
-  if (!/^https?:\/\//.test(baseURL) || !URL.canParse(baseURL)) {
-    throw needs(model, `${url} to be an http or https URL`);
+  const { name, apiKey, baseURL, hasOwnUrl, missing } = accessTo(model, environment);
+  if (missing) {
+    const advice = "Set it in the server's environment or its .env file.";
+    throw namedError("ModelError", `${model} needs ${missing}. ${advice}`);
   }
 
   switch (name) {
@@ -57,7 +53,7 @@ async function load(model: string, environment: Environment): Promise<Provider> 
       const openai = (await import("@ai-sdk/openai")).createOpenAI({ apiKey, baseURL });
       // Whatever stands in for OpenAI is sure to have Chat Completions, and may lack Responses.
       const languageModel = (id: string): LanguageModelV3 =>
-        givenUrl ? openai.chat(id) : openai.responses(id);
+        hasOwnUrl ? openai.chat(id) : openai.responses(id);
       return { languageModel, embeddingModel: (id) => openai.embeddingModel(id) };
     }
     default: {
@@ -66,11 +62,6 @@ async function load(model: string, environment: Environment): Promise<Provider> 
       return createOpenAICompatible({ name, apiKey, baseURL: withVersion(baseURL), ...features });
     }
   }
-}
-
-function needs(model: string, what: string): Error {
-  const message = `${model} needs ${what}. Set it in the server's environment or its .env file.`;
-  return namedError("ModelError", message);
 }
 
 /** Anthropic's own SDKs, and most local servers' docs, give the address without its version. */
