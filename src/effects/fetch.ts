@@ -36,11 +36,14 @@ export interface OpenResponse {
   body: ResponseBody;
 }
 
-export function isWrite({ method }: FetchCall): boolean {
+export function isWrite({ method }: Pick<FetchCall, "method">): boolean {
   return !READ_METHODS.includes(method);
 }
 
-export function isSafeToResend({ method, headers }: FetchCall): boolean {
+export function isSafeToResend({
+  method,
+  headers,
+}: Pick<FetchCall, "method" | "headers">): boolean {
   return (
     IDEMPOTENT_METHODS.includes(method) ||
     headers.some(([name]) => name.toLowerCase() === "idempotency-key")

@@ -1,4 +1,5 @@
 /** Everything that a run of a scenario left behind, in a form that two runs can be compared in. */
+import { isSafeToResend, isWrite } from "../effects/fetch.js";
 import { AgentView } from "./agent-view.js";
 import type { SentRequest } from "./fetch-stand-in.js";
 import type { Harness, Tab } from "./harness.js";
@@ -75,13 +76,12 @@ function writesIn(requests: SentRequest[]): string[] {
   const repeatable = new Set<string>();
   const single: string[] = [];
   for (const { method, url, headers, body } of requests) {
-    if (method === "GET" || method === "HEAD") continue;
+    if (!isWrite({ method })) continue;
     const key = headers["idempotency-key"];
     const boundary = /boundary=(.+)$/.exec(headers["content-type"] ?? "")?.[1];
     const text = `${method} ${url} ${boundary ? body.replaceAll(boundary, "") : body}`;
-    if (key !== undefined) repeatable.add(`${text} (${key})`);
-    else if (method === "PUT" || method === "DELETE") repeatable.add(text);
-    else single.push(text);
+    if (!isSafeToResend({ method, headers: Object.entries(headers) })) single.push(text);
+    else repeatable.add(key === undefined ? text : `${text} (${key})`);
   }
   return [...repeatable, ...single].sort();
 }

@@ -46,6 +46,13 @@ describe("a crash at any commit changes nothing", () => {
     expect(agent.state.seen).toHaveLength(8);
   });
 
+  it.each(["OPTIONS", "PUT"])("for %s, which is sent again", async (method) => {
+    await expectIdentical(
+      replying(async () => (await fetch(API, { method })).text()),
+      (agent) => agent.send("go"),
+    );
+  });
+
   it("for requests and questions in parallel", async () => {
     const agent = await expectIdentical(
       replying(async (ctx) => {
