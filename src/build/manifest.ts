@@ -77,7 +77,10 @@ const payloadSchema = z.unknown().transform((schema, context) => {
 const configSchema = z.strictObject({
   id: z
     .string('is missing: set "id" here, or "name" in package.json')
-    .regex(/^[a-z0-9][\w.-]{0,63}$/i, 'may have up to 64 letters, digits, "_", "." and "-"'),
+    .regex(
+      /^[a-z0-9][\w.-]{0,63}$/i,
+      'may have up to 64 letters, digits, "_", "." and "-". Unless set, it is the package\'s "name"',
+    ),
   version: z.string().min(1).default("0.0.0"),
   entry: z.string().optional(),
   config: z.record(z.string(), z.json()).default({}),

@@ -2,12 +2,12 @@
  * Puts the SDK and the runtime at the top of a bundle, as its prelude. An executor evaluates that
  * part once, so instances cost less memory and share the optimised code of its classes.
  */
-import { fileURLToPath } from "node:url";
 import { type BuildOptions, type Plugin, build } from "esbuild";
 import { PRELUDE_END } from "../protocol/manifest.js";
 import * as sdk from "../sdk/index.js";
+import { packagePath } from "../system/launch.js";
 
-const LIBRARY = fileURLToPath(new URL("../../dist/runtime/library.js", import.meta.url));
+const LIBRARY = packagePath("dist/runtime/library.js");
 const GLOBAL = "globalThis.__dormer";
 
 export const PRELUDE_NAMESPACE = "dormer-prelude";

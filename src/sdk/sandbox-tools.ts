@@ -1,4 +1,5 @@
 /** Tools with which a model works in a sandbox. */
+import { wellFormed } from "../protocol/text.js";
 import type { Sandbox } from "./sandbox.js";
 import type { Tool } from "./tool.js";
 
@@ -101,11 +102,6 @@ function shorten(text: string): string {
   if (text.length <= SHOWN_CHARS) return text;
   const gap = `\n[${text.length - SHOWN_CHARS} characters are left out.]\n`;
   return wellFormed(text.slice(0, SHOWN_CHARS / 2) + gap + text.slice(-SHOWN_CHARS / 2));
-}
-
-/** A cut may leave half of a character, which providers refuse. */
-function wellFormed(text: string): string {
-  return text.replace(/\p{Cs}/gu, "\uFFFD");
 }
 
 function objectOf(required: object, optional: object = {}): object {

@@ -1,7 +1,7 @@
 import { expect, it } from "vitest";
 import { toArchive } from "../../src/build/archives/pack.js";
 import { buildAgent } from "../../src/build/build.js";
-import { request } from "../../src/cli/deploys/remote.js";
+import { request } from "../../src/cli/remote.js";
 import { agentFolder, serve } from "../support/server.js";
 import { clarification, conversation } from "../support/wire.js";
 import { dormer } from "./processes.js";

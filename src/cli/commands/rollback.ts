@@ -1,5 +1,5 @@
 import { Command } from "commander";
-import type { RemoteOptions } from "../deploys/remote.js";
+import type { RemoteOptions } from "../remote.js";
 import { keyOption, urlOption } from "../options.js";
 
 export const rollback = new Command("rollback")

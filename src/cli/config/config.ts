@@ -1,23 +1,22 @@
 /** `dormer config`: each exported function is one of its subcommands. */
-import { AgentClient, AgentError } from "../../node-client/index.js";
+import { configPath } from "../../client/http/paths.js";
 import type { JsonObject } from "../../protocol/json.js";
 import type { ConfigView } from "../../protocol/resources.js";
 import { commandLine } from "../installation.js";
 import { urlArguments } from "../options.js";
+import { printJson } from "../output.js";
+import { type RemoteOptions, request } from "../remote.js";
 import { printLine } from "../terminal.js";
 import { readValue } from "./read-value.js";
 import { flatten, parseValue, patchFor, pathOf, settingOf, valueAt } from "./values.js";
 
-export interface ConfigOptions {
-  url: string;
-  key?: string;
+export interface ConfigOptions extends RemoteOptions {
   session?: string;
-  json?: boolean;
 }
 
 export async function list(agentId: string, options: ConfigOptions): Promise<void> {
   const view = await read(agentId, options);
-  if (options.json) return print(JSON.stringify(view));
+  if (options.json) return printJson(view);
 
   const { effective, values, secrets, settings } = view;
   const setHere = new Map(flatten(values));
@@ -84,16 +83,8 @@ export async function unset(agentId: string, key: string, options: ConfigOptions
 }
 
 async function read(agentId: string, options: ConfigOptions): Promise<ConfigView> {
-  try {
-    return await connect(options).getConfig(agentId, options.session);
-  } catch (error) {
-    if (!(error instanceof AgentError) || error.isNotFound()) throw error;
-    const advice =
-      error.isUnauthorized() || error.isForbidden()
-        ? "Give an operator's key with --key or DORMER_KEY."
-        : `Name your server with --url, or start one: ${commandLine("dev")}`;
-    throw new Error(`${error.message}\n${advice}`, { cause: error });
-  }
+  const { body } = await request<ConfigView>(options, "GET", configPath(agentId, options.session));
+  return body;
 }
 
 async function change(
@@ -102,14 +93,11 @@ async function change(
   done: string,
   options: ConfigOptions,
 ): Promise<void> {
-  const view = await connect(options).updateConfig(agentId, patch, options.session);
-  if (options.json) return print(JSON.stringify(view));
+  const path = configPath(agentId, options.session);
+  const { body: view } = await request<ConfigView>(options, "PATCH", path, patch);
+  if (options.json) return printJson(view);
   print(done);
   warn(view);
-}
-
-function connect({ url, key }: ConfigOptions): AgentClient {
-  return new AgentClient({ baseUrl: url, token: key });
 }
 
 function listAdvice(agentId: string, { url, session }: ConfigOptions): string {

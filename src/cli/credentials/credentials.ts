@@ -1,7 +1,7 @@
 /** `dormer keys` and `dormer token`. A new credential is alone on standard output, for `$(…)`. */
 import type { IssuedToken, OperatorKey } from "../../protocol/resources.js";
-import { type RemoteOptions, request } from "../deploys/remote.js";
 import { printJson, printTable } from "../output.js";
+import { type RemoteOptions, request } from "../remote.js";
 import { printLine } from "../terminal.js";
 
 const { stdout, stderr } = process;

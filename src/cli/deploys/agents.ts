@@ -4,8 +4,8 @@ import type { AgentSummary, AgentVersion } from "../../protocol/resources.js";
 import { commandLine } from "../installation.js";
 import { urlArguments } from "../options.js";
 import { formatBytes, printJson, printTable } from "../output.js";
+import { type RemoteOptions, request } from "../remote.js";
 import { printLine } from "../terminal.js";
-import { type RemoteOptions, request } from "./remote.js";
 
 export async function listAgents(options: RemoteOptions): Promise<void> {
   const { body: agents } = await request<AgentSummary[]>(options, "GET", "/agents");

@@ -3,8 +3,8 @@ import { readFile, stat } from "node:fs/promises";
 import { withQuery } from "../../client/http/paths.js";
 import type { AgentSummary } from "../../protocol/resources.js";
 import { formatBytes, printJson, withProgress } from "../output.js";
+import { type RemoteOptions, request } from "../remote.js";
 import { printLine } from "../terminal.js";
-import { type RemoteOptions, request } from "./remote.js";
 
 export interface DeployOptions extends RemoteOptions {
   version?: string;

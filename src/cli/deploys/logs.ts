@@ -2,16 +2,15 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { agentPath, withQuery } from "../../client/http/paths.js";
 import type { LogRecord } from "../../protocol/resources.js";
+import { printEntry } from "../log-lines.js";
 import { printJson } from "../output.js";
-import { type Style, printLine, styled } from "../terminal.js";
-import { type RemoteOptions, UnreachableError, request } from "./remote.js";
+import { type RemoteOptions, UnreachableError, request } from "../remote.js";
+import { printLine } from "../terminal.js";
 
 /** Below the idle timeout of most proxies. */
 const WAIT_SECONDS = 25;
 const PAGE_LINES = 1000;
 const RETRY_MS = 1000;
-
-const STYLES: Partial<Record<LogRecord["level"], Style>> = { warn: "yellow", error: "red" };
 
 export interface LogsOptions extends RemoteOptions {
   session?: string;
@@ -47,12 +46,6 @@ export async function runLogs(agentId: string | undefined, options: LogsOptions)
   }
 }
 
-/** Every line is labelled, so that an agent's text cannot pass for another's. */
-function printRecord({ time, level, text, agentId = "dormer", sessionId }: LogRecord): void {
-  const { stdout } = process;
-  const source = sessionId ? `${agentId} ${sessionId}` : agentId;
-  const label = styled(stdout, `${time} ${level.padEnd(5)} [${source}]`, "dim");
-  for (const line of text.split("\n")) {
-    stdout.write(`${label} ${styled(stdout, line, STYLES[level])}\n`);
-  }
+function printRecord(record: LogRecord): void {
+  printEntry(process.stdout, record, `${record.time} ${record.level.padEnd(5)} `);
 }

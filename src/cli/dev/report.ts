@@ -1,13 +1,11 @@
 /** Everything that `dormer dev` says. */
-import type { LogLevel } from "../../protocol/executor-messages.js";
 import type { LogLine } from "../../server/index.js";
 import { commandLine, shellLine } from "../installation.js";
+import { PROBLEM_STYLES, printEntry } from "../log-lines.js";
 import { urlArguments } from "../options.js";
-import { type Style, printLine, styled } from "../terminal.js";
+import { printLine } from "../terminal.js";
 
 const { stdout, stderr } = process;
-
-const PROBLEM_STYLES: Partial<Record<LogLevel, Style>> = { warn: "yellow", error: "red" };
 
 export function printReady(url: string, data: string, ids: string[]): void {
   const lines = [`Agents: ${ids.join(", ") || "none yet"}`, `Data:   ${data}`, ""];
@@ -49,13 +47,8 @@ export function printStopping(): void {
   printLine(stdout, "Stopping. Ctrl-C again stops at once; open turns resume at the next start.");
 }
 
-/** Every line is labelled, so that an agent's text cannot pass for another's, or for Dormer's. */
-export function printLog({ level, text, agentId = "dormer", sessionId }: LogLine): void {
-  const style = PROBLEM_STYLES[level];
-  const stream = style ? stderr : stdout;
-  const label = styled(stream, sessionId ? `[${agentId} ${sessionId}]` : `[${agentId}]`, "dim");
-  const lines = text.split("\n").map((line) => `${label} ${styled(stream, line, style)}\n`);
-  stream.write(lines.join(""));
+export function printLog(line: LogLine): void {
+  printEntry(line.level in PROBLEM_STYLES ? stderr : stdout, line);
 }
 
 function chatLine(url: string, id: string): string {

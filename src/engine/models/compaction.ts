@@ -1,11 +1,11 @@
 /** Replaces old history, in prompts only, with a summary. The transcript keeps every message. */
 import type { AIContent } from "../../protocol/content.js";
 import type { Metered } from "../../protocol/models.js";
+import { shortened, wellFormed } from "../../protocol/text.js";
 import type { Performance } from "../door/performance.js";
 import { ModelCaller } from "./model-call.js";
 import type { RecalledMessage } from "./recollection.js";
 import { userText } from "./strict-prompt.js";
-import { shortened, wellFormed } from "./text.js";
 import { BYTES_PER_TOKEN, tokensOfText } from "./tokens.js";
 
 const INSTRUCTIONS =

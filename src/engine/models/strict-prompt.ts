@@ -5,11 +5,11 @@
 import type { LanguageModelV3Message, SharedV3ProviderOptions } from "@ai-sdk/provider";
 import type { AIContent } from "../../protocol/content.js";
 import type { Prompt } from "../../protocol/models.js";
+import { wellFormed } from "../../protocol/text.js";
 import type { Files } from "../door/files.js";
 import { attachmentOf } from "../log/attachments.js";
 import { noteOn } from "./attachments.js";
 import type { RecalledMessage } from "./recollection.js";
-import { wellFormed } from "./text.js";
 import { type StoredResult, toolOutputOf } from "./tool-output.js";
 
 type PartOf<Role> = Extract<LanguageModelV3Message, { role: Role }>["content"][number];

@@ -2,8 +2,8 @@
 import type { JSONValue, LanguageModelV3ToolResultOutput } from "@ai-sdk/provider";
 import type { AIContent, ToolResultContent } from "../../protocol/content.js";
 import type { ToolOutcome } from "../../protocol/models.js";
+import { shortened } from "../../protocol/text.js";
 import { IMAGE_TYPES } from "./attachments.js";
-import { shortened } from "./text.js";
 
 export type StoredResult = Extract<AIContent, { $type: "functionResult" }>;
 

@@ -1,7 +1,7 @@
 /** Requests to a server's operator routes, with failures worded for the terminal. */
-import { parseErrorResponse } from "../../client/errors.js";
-import { parseJson } from "../../client/http/http.js";
-import { commandLine } from "../installation.js";
+import { parseErrorResponse } from "../client/errors.js";
+import { parseJson } from "../client/http/http.js";
+import { commandLine } from "./installation.js";
 
 /** Longer than a server takes to build a source archive and load it. */
 const TIMEOUT_MS = 180_000;

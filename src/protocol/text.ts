@@ -1,4 +1,4 @@
-/** Providers refuse a request that holds half of a surrogate pair. */
+/** A cut may leave half of a surrogate pair, and providers refuse a request that holds one. */
 export function wellFormed(text: string): string {
   return text.replace(/\p{Cs}/gu, "\uFFFD");
 }
