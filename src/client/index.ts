@@ -65,6 +65,7 @@ export {
 export * from "./events.js";
 export * from "./guards.js";
 export { AgentHttpApi } from "./http/api.js";
+export type { ScorePage } from "./http/evals.js";
 export type { Scope } from "./http/paths.js";
 export type { ConnectionStatus } from "./live/stream.js";
 export type { Subscription } from "./live/dispatcher.js";

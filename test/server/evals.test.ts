@@ -61,6 +61,10 @@ describe("scores", () => {
     expect(await user.getScores(evaluatorName, at("09:00"), at("10:00"))).toEqual([early]);
     expect(await user.getScoresByVersion(evaluatorName, "2")).toEqual([late]);
     expect(await user.getScoresByBranch("s", "main")).toEqual([early, late]);
+    const second = { offset: 1, limit: 1 };
+    expect(await user.getScores(evaluatorName, undefined, undefined, second)).toEqual([late]);
+    expect(await user.getScoresByBranch("s", "main", second)).toEqual([late]);
+    expect(await user.getScoresByVersion(evaluatorName, "2", second)).toEqual([]);
   });
 
   it("belong to their session's user, and go with the session", async () => {

@@ -15,6 +15,12 @@ import type {
 import type { Http } from "./http.js";
 import { segment } from "./paths.js";
 
+export interface ScorePage {
+  offset?: number;
+  /** 100 by default, and 1,000 at most. */
+  limit?: number;
+}
+
 export abstract class EvalsApi {
   protected abstract readonly http: Http;
 
@@ -22,16 +28,29 @@ export abstract class EvalsApi {
     return this.http.send("POST", "/evals/scores", record);
   }
 
-  async getScores(evaluatorName: string, from?: string, to?: string): Promise<ScoreRecord[]> {
-    return this.#get("scores", { evaluatorName, from, to });
+  async getScores(
+    evaluatorName: string,
+    from?: string,
+    to?: string,
+    page?: ScorePage,
+  ): Promise<ScoreRecord[]> {
+    return this.#get("scores", { evaluatorName, from, to, ...page });
   }
 
-  async getScoresByBranch(sessionId: string, branchId?: string): Promise<ScoreRecord[]> {
-    return this.#get("scores/by-branch", { sessionId, branchId });
+  async getScoresByBranch(
+    sessionId: string,
+    branchId?: string,
+    page?: ScorePage,
+  ): Promise<ScoreRecord[]> {
+    return this.#get("scores/by-branch", { sessionId, branchId, ...page });
   }
 
-  async getScoresByVersion(evaluatorName: string, version: string): Promise<ScoreRecord[]> {
-    return this.#get("scores/by-version", { evaluatorName, version });
+  async getScoresByVersion(
+    evaluatorName: string,
+    version: string,
+    page?: ScorePage,
+  ): Promise<ScoreRecord[]> {
+    return this.#get("scores/by-version", { evaluatorName, version, ...page });
   }
 
   async getEvaluatorSummary(from?: string, to?: string): Promise<EvaluatorSummary[]> {
