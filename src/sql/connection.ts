@@ -138,6 +138,7 @@ export class Connection {
     const isCached = plan.isCached && sql === plan.sql;
     if (isCached && plan.compiled) return plan.compiled;
     const statement = this.#database.prepare(sql);
+    statement.setReturnArrays(true);
     const compiled = { statement, returnsRows: statement.columns().length > 0 };
     if (isCached) plan.compiled = compiled;
     else noteDroppedStatement(sql);

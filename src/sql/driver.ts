@@ -15,8 +15,10 @@ export interface Changes {
 export interface PreparedStatement {
   run(...bindings: Bindings): Changes;
   get(): Row | undefined;
-  iterate(...bindings: Bindings): Generator<Row, void>;
-  columns(): unknown[];
+  /** Only after `setReturnArrays`. */
+  iterate(...bindings: Bindings): Generator<SqlValue[], void>;
+  setReturnArrays(enabled: true): void;
+  columns(): { name: string }[];
 }
 
 export interface Database {

@@ -37,6 +37,7 @@ const TOKEN = new RegExp(
   "g",
 );
 
+const PARAMETER = /^(\?|[:@#$].)/;
 const TRIGGER_START = /^(EXPLAIN (QUERY PLAN )?)?CREATE (TEMP |TEMPORARY )?TRIGGER /;
 const READING_VERBS = new Set(["SELECT", "VALUES", "EXPLAIN"]);
 export const ROW_CHANGING_VERBS = new Set(["INSERT", "REPLACE", "UPDATE", "DELETE"]);
@@ -81,6 +82,12 @@ function describe(script: string, tokens: Token[]): ParsedStatement {
   const last = tokens.at(-1)!;
   const sql = script.slice(tokens[0]!.start, last.start + last.text.length);
   const verb = findVerb(tokens);
+  const limit = verb === "SELECT" ? findBoundLimit(tokens) : undefined;
+  if (limit) {
+    // SQLite compiles a statement again each time its LIMIT is bound, unless that is an expression.
+    const at = limit.start - tokens[0]!.start;
+    return parseStatement(`${sql.slice(0, at)}+${sql.slice(at)}`);
+  }
   const statement = {
     sql,
     verb,
@@ -110,11 +117,18 @@ function findVerb(tokens: Token[]): string {
   return first;
 }
 
+/** The parameter after the statement's own LIMIT. A subquery's may be part of a column's name. */
+function findBoundLimit(tokens: Token[]): Token | undefined {
+  const index = tokens.findLastIndex(({ text }) => /^(limit|\))$/i.test(text));
+  const next = index === -1 || tokens[index]!.text === ")" ? undefined : tokens[index + 1];
+  return next && PARAMETER.test(next.text) ? next : undefined;
+}
+
 function findParameters(tokens: Token[]): Parameter[] {
   const parameters: Parameter[] = [];
   let positions = 0;
   for (const token of tokens) {
-    if (!/^(\?|[:@#$].)/.test(token.text)) continue;
+    if (!PARAMETER.test(token.text)) continue;
     let key: string | number = token.text;
     if (key.startsWith("?")) {
       key = key === "?" ? positions : Number(key.slice(1)) - 1;

@@ -1,4 +1,5 @@
 /** Reads a statement's rows one at a time, so that too many of them never fill the memory. */
+import { setOwn } from "../protocol/patch.js";
 import type { WireValue } from "../protocol/sql.js";
 import type { PreparedStatement } from "./driver.js";
 import { SqlError } from "./errors.js";
@@ -6,12 +7,16 @@ import { type Bindings, toWire } from "./values.js";
 
 type WireRow = Record<string, WireValue>;
 
+/** Matches all but the characters that take one byte in JSON. */
+const NOT_PLAIN = /[^ !#-[\]-~]/;
+
 /** One call's allowance for rows, in bytes of JSON. */
 export interface RowBudget {
   limit: number;
   spent: number;
 }
 
+/** The statement must return arrays: a driver's own objects take twice as long to make and send. */
 export function readRows(
   statement: PreparedStatement,
   bindings: Bindings,
@@ -19,13 +24,23 @@ export function readRows(
 ): WireRow[] {
   const rows: WireRow[] = [];
   const cursor = statement.iterate(...bindings);
+  let names: string[] | undefined;
+  let bytesWithoutValues = 0;
   try {
-    for (const row of cursor) {
-      // Changed in place: the row has no prototype, so any name is safe for a column.
-      const wireRow = row as WireRow;
-      for (const column in row) wireRow[column] = toWire(row[column]!);
-      spend(budget, Buffer.byteLength(JSON.stringify(wireRow)) + 1);
-      rows.push(wireRow);
+    for (const values of cursor) {
+      if (!names) {
+        // Not before the first row, by when a statement has followed any change to its tables.
+        names = statement.columns().map(({ name }) => name);
+        bytesWithoutValues = names.reduce((sum, name) => sum + jsonBytes(name) + ":,".length, 2);
+      }
+      const row: WireRow = {};
+      spend(budget, bytesWithoutValues);
+      for (const [index, name] of names.entries()) {
+        const value = toWire(values[index]!);
+        spend(budget, jsonBytes(value));
+        setOwn(row, name, value);
+      }
+      rows.push(row);
     }
     return rows;
   } catch (error) {
@@ -33,6 +48,12 @@ export function readRows(
     cursor.return();
     throw error;
   }
+}
+
+function jsonBytes(value: WireValue): number {
+  if (typeof value === "number") return String(value).length;
+  if (typeof value === "string" && !NOT_PLAIN.test(value)) return value.length + '""'.length;
+  return Buffer.byteLength(JSON.stringify(value));
 }
 
 function spend(budget: RowBudget, bytes: number): void {

@@ -250,3 +250,22 @@ describe("limits", () => {
     expect(await cubby.value("SELECT count(*) FROM files")).toBe(0);
   });
 });
+
+describe("a bound LIMIT", () => {
+  it.each([
+    ["LIMIT ?", [2], [1, 2]],
+    ["limit/**/?2 OFFSET ?1", [3, 2], [4, 5]],
+    ["LIMIT ?, ?", [1, 2], [2, 3]],
+    ["LIMIT :count - 1;", { count: 2 }, [1]],
+    ["LIMIT ?", ["2"], [1, 2]],
+    ["LIMIT ?", [-1], [1, 2, 3, 4, 5]],
+  ])("means what it says in %s", async (clause, params, expected) => {
+    const rows = await (await notes()).query(`${counting(5)} SELECT i FROM n ${clause}`, params);
+    expect(rows.map(({ i }) => i)).toEqual(expected);
+  });
+
+  it("leaves the name of a subquery's column as it was written", async () => {
+    const rows = await (await notes()).query("SELECT (SELECT 7 LIMIT ?)", [1]);
+    expect(rows).toEqual([{ "(SELECT 7 LIMIT ?)": 7 }]);
+  });
+});
