@@ -7,6 +7,8 @@ const PACKAGE = realpathSync(fileURLToPath(new URL("../..", import.meta.url)));
 
 /** Node's stacks, code and young generation, on top of the heap and its buffers. */
 const BASE_MEMORY_MB = 768;
+/** The young generation is two of these. Left to itself, a busy Node 24 grows them to 64 MB. */
+const SEMI_SPACE_MB = 4;
 
 export function packagePath(relativePath: string): string {
   return path.join(PACKAGE, relativePath);
@@ -18,8 +20,8 @@ export function boundedNodeCommand(
   nodeArguments: string[],
   wrapper: string[] = [],
 ): string[] {
-  const heapLimit = `--max-old-space-size=${memoryMb}`;
-  const command = [...wrapper, process.execPath, heapLimit, "--no-warnings", ...nodeArguments];
+  const limits = [`--max-old-space-size=${memoryMb}`, `--max-semi-space-size=${SEMI_SPACE_MB}`];
+  const command = [...wrapper, process.execPath, ...limits, "--no-warnings", ...nodeArguments];
   if (process.platform !== "linux") return command;
 
   // The heap limit does not count buffers, so the kernel is asked to bound the whole process.

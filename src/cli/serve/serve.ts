@@ -22,6 +22,7 @@ export async function runServe(
   options: ServeOptions,
   env: () => Variables,
 ): Promise<void> {
+  const bundler = folders.length > 0 ? await import("esbuild") : undefined;
   const { data, host, port, replica } = options;
   const { DORMER_ADMIN_KEY: adminKey, DORMER_SECRET: secret } = env();
   const server = await startServer({
@@ -35,6 +36,8 @@ export async function runServe(
   });
 
   const stopping = signalToStop();
+  // Its process holds 20 MB, and starts again if it is needed.
+  await bundler?.stop();
   const { detail, remedy } = checkBubblewrap();
   if (remedy) logger.warn(`${detail} ${remedy}`);
   logger.info({ url: server.url }, `Dormer is ready at ${server.url}`);
