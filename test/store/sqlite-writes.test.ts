@@ -1,5 +1,6 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
+import { setImmediate as nextPass } from "node:timers/promises";
 import { describe, expect, it, vi } from "vitest";
 import { blobText } from "../../src/store/sqlite/driver.js";
 import { FOLD_LIMITS } from "../../src/store/sqlite/tail.js";
@@ -38,6 +39,22 @@ describe("group commit", () => {
     const queued = [createSession(store, "b"), store.putBundle("hash", bundle(""))];
     expect(await store.getSession("b")).toBeUndefined();
     await Promise.all([...queued, writer.write([event("x")])]);
+    expect(run.mock.calls.filter(([sql]) => sql === "COMMIT")).toHaveLength(1);
+  });
+
+  it("gives one transaction to writes that arrive a pass apart, as connections do", async () => {
+    const { store, database } = openParts();
+    await nextPass();
+    const run = vi.spyOn(database, "run");
+    const now = vi.spyOn(performance, "now").mockReturnValue(0);
+    const created = [];
+    for (const id of ["a", "b", "c"]) {
+      const passed = nextPass();
+      created.push(createSession(store, id));
+      await passed;
+    }
+    await Promise.all(created);
+    now.mockRestore();
     expect(run.mock.calls.filter(([sql]) => sql === "COMMIT")).toHaveLength(1);
   });
 

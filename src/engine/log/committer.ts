@@ -1,6 +1,7 @@
 /** Group commit: gathers every branch that has something to save into one write and one sync. */
 import { Alarm, type Clock } from "../../protocol/clock.js";
 import { isBulky } from "../../store/bulk.js";
+import { afterLull } from "../../store/lull.js";
 import type { Append, Store } from "../../store/store.js";
 import type { Observer } from "../observer.js";
 
@@ -101,7 +102,11 @@ export class Committer {
   #schedule(): void {
     if (this.#busy || this.#due.size === 0) return;
     this.#busy = true;
-    setImmediate(() => void this.#commit());
+    afterLull(
+      () => this.#due.size,
+      () => this.clock.now(),
+      () => void this.#commit(),
+    );
   }
 
   async #commit(): Promise<void> {

@@ -1,4 +1,5 @@
-/** Runs the writes of one pass of the event loop in one transaction, and so with one sync. */
+/** Runs the writes that arrive together in one transaction, and so with one sync. */
+import { afterLull } from "../lull.js";
 import type { Database } from "./driver.js";
 
 /** Defers a change to memory until the disk has it. After a failure it never runs. */
@@ -15,15 +16,15 @@ interface QueuedWrite {
 export class GroupCommit {
   readonly #database: Database;
   #queue: QueuedWrite[] = [];
-  #timer: NodeJS.Immediate | undefined;
+  #isWaiting = false;
 
   constructor(database: Database) {
     this.#database = database;
   }
 
-  /** Waits for the end of this pass, so that other writes can join. */
+  /** Waits for a lull, so that other writes can join. */
   soon<Result>(write: Write<Result>): Promise<Result> {
-    this.#timer ??= setImmediate(() => this.flush());
+    if (!this.#isWaiting) this.#flushAfterLull();
     return new Promise((resolve, reject) => this.#queue.push(queued(write, resolve, reject)));
   }
 
@@ -36,8 +37,6 @@ export class GroupCommit {
   }
 
   flush(): void {
-    clearImmediate(this.#timer);
-    this.#timer = undefined;
     const writes = this.#queue;
     if (writes.length === 0) return;
     this.#queue = [];
@@ -53,6 +52,18 @@ export class GroupCommit {
       return;
     }
     for (const step of steps) step();
+  }
+
+  #flushAfterLull(): void {
+    this.#isWaiting = true;
+    afterLull(
+      () => this.#queue.length,
+      () => performance.now(),
+      () => {
+        this.#isWaiting = false;
+        this.flush();
+      },
+    );
   }
 
   /** A write that throws is undone alone, unless SQLite has given up the whole transaction. */
