@@ -6,7 +6,7 @@ import { compileFunction, runInNewContext } from "node:vm";
 import type { HandlerTable } from "../protocol/contract.js";
 import { isRecord } from "../protocol/json.js";
 import { BUNDLE_FILENAME, PRELUDE_END } from "../protocol/manifest.js";
-import { INSTANCE_GLOBALS, createGlobals } from "./globals.js";
+import { INSTANCE_GLOBALS, type InstanceGlobals, createGlobals } from "./globals.js";
 import type { Instance } from "./instance.js";
 
 const WEB_GLOBALS = `
@@ -35,18 +35,14 @@ const hidden = Object.freeze(
  */
 const BOUND = languageGlobals.filter((name) => name !== "console" && name !== "eval");
 
-/** The prototype of each instance's `globalThis`. Reads are lazy: some load parts of Node. */
-const sharedGlobals: object = Object.create(Object.prototype) as object;
-for (const name of shown) {
-  Object.defineProperty(sharedGlobals, name, {
-    get: (): unknown => Reflect.get(globalThis, name),
-    set(this: object, value: unknown): void {
-      Object.defineProperty(this, name, { value, writable: true, configurable: true });
-    },
-  });
-}
+type Scope = Record<string | symbol, unknown>;
 
-type Scope = Record<string, unknown>;
+/** Reads are lazy: some load parts of Node. */
+const sharedGlobals: Scope = {};
+for (const name of shown) defineLazily(sharedGlobals, name, () => Reflect.get(globalThis, name));
+
+/** Under this key, an instance's `globalThis` has the function that gives its own globals. */
+const OWN_GLOBALS = Symbol("globals");
 
 export function compileBundle(code: string): (instance: Instance) => HandlerTable {
   const end = code.indexOf(`\n${PRELUDE_END}\n`);
@@ -55,14 +51,30 @@ export function compileBundle(code: string): (instance: Instance) => HandlerTabl
 
   const common = scopeOver(sharedGlobals, { Date, Math });
   compile(prelude, "prelude", 0)(common);
+  const parent = Object.create(common) as Scope;
+  for (const name of INSTANCE_GLOBALS) {
+    defineLazily(parent, name, (scope) => (scope[OWN_GLOBALS] as InstanceGlobals)(name));
+  }
   return (instance) => {
-    const scope = scopeOver(common, createGlobals(instance));
+    const scope = scopeOver(parent, { [OWN_GLOBALS]: createGlobals(instance) });
     run(scope);
     if (!isRecord(scope.__handlers)) {
       throw new Error("The bundle did not set globalThis.__handlers to an object of functions.");
     }
     return scope.__handlers as HandlerTable;
   };
+}
+
+/** Assigning to it changes only the scope that was assigned to. */
+function defineLazily(parent: Scope, name: string, read: (scope: Scope) => unknown): void {
+  Object.defineProperty(parent, name, {
+    get(this: Scope): unknown {
+      return read(this);
+    },
+    set(this: Scope, value: unknown): void {
+      Object.defineProperty(this, name, { value, writable: true, configurable: true });
+    },
+  });
 }
 
 function scopeOver(parent: object, own: object): Scope {
@@ -75,12 +87,13 @@ function compile(code: string, filename: string, linesBefore: number): (scope: S
   const options = { filename, lineOffset: linesBefore - 1 };
   // Checked alone first, so that its braces cannot close the wrapper's.
   compileFunction(`"use strict";\n${code}`, [], options);
+  const bound = BOUND.filter((name) => new RegExp(`\\b${name}\\b`).test(code));
   // The inner block lets a bundle declare names that are also parameters.
-  const body = `function (${BOUND.join(", ")}) { "use strict"; {\n${code}\n} }`;
+  const body = `function (${bound.join(", ")}) { "use strict"; {\n${code}\n} }`;
   const wrapper = `with (arguments[0]) with (arguments[1]) return ${body}`;
   const bind = compileFunction(wrapper, [], options) as (...scopes: object[]) => () => void;
   return (scope) => {
-    const values = BOUND.map((name) => scope[name]);
+    const values = bound.map((name) => scope[name]);
     Reflect.apply(bind(hidden, scope), scope, values);
   };
 }

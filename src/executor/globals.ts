@@ -11,47 +11,50 @@ const real = { Date, Math, crypto, AbortSignal };
 const MAX_RANDOM_BYTES = 65_536;
 const INSPECT_OPTIONS = { customInspect: false, depth: 4 };
 
-export const INSTANCE_GLOBALS = [
-  "AbortSignal",
-  "Date",
-  "Math",
-  "clearInterval",
-  "clearTimeout",
-  "console",
-  "context",
-  "crypto",
-  "fetch",
-  "performance",
-  "setInterval",
-  "setTimeout",
-  "structuredClone",
-] as const;
+const MAKERS = {
+  AbortSignal: createAbortSignal,
+  Date: createDate,
+  Math: createMath,
+  clearInterval: createClearTimer,
+  clearTimeout: createClearTimer,
+  console: createConsole,
+  context: ({ context }: Instance) => context,
+  crypto: createCrypto,
+  fetch: createFetch,
+  performance: createPerformance,
+  setInterval: (instance: Instance) => createSetTimer(instance, true),
+  setTimeout: (instance: Instance) => createSetTimer(instance, false),
+  structuredClone: () => cloneThroughProxies,
+};
 
-export type InstanceGlobals = Record<(typeof INSTANCE_GLOBALS)[number], unknown>;
+export type GlobalName = keyof typeof MAKERS;
+export type InstanceGlobals = (name: GlobalName) => unknown;
 
+export const INSTANCE_GLOBALS = Object.keys(MAKERS) as GlobalName[];
+
+/** Each is made at its first use: together they weigh as much as the rest of a small instance. */
 export function createGlobals(instance: Instance): InstanceGlobals {
-  const { timers } = instance;
-  const clear = (id: unknown): void => timers.clear(id);
+  const made: Partial<Record<GlobalName, unknown>> = {};
+  return (name) => (made[name] ??= MAKERS[name](instance));
+}
+
+function createSetTimer({ timers }: Instance, repeats: boolean): unknown {
+  return (callback: unknown, delay: unknown, ...args: unknown[]) =>
+    timers.set(callback, delay, args, repeats);
+}
+
+function createClearTimer({ timers }: Instance): unknown {
+  return (id: unknown) => timers.clear(id);
+}
+
+function createMath(instance: Instance): unknown {
+  const random = (): number => instance.scope.random.fraction();
+  return Object.assign(Object.create(real.Math) as object, { random });
+}
+
+function createPerformance(instance: Instance): unknown {
   const origin = instance.origin ?? 0;
-  return {
-    AbortSignal: createAbortSignal(instance),
-    Date: createDate(instance),
-    Math: Object.assign(Object.create(real.Math) as object, {
-      random: () => instance.scope.random.fraction(),
-    }),
-    clearInterval: clear,
-    clearTimeout: clear,
-    console: createConsole(instance),
-    context: instance.context,
-    crypto: createCrypto(instance),
-    fetch: createFetch(instance),
-    performance: { timeOrigin: origin, now: () => instance.scope.now - origin },
-    setInterval: (callback: unknown, delay: unknown, ...args: unknown[]) =>
-      timers.set(callback, delay, args, true),
-    setTimeout: (callback: unknown, delay: unknown, ...args: unknown[]) =>
-      timers.set(callback, delay, args, false),
-    structuredClone: cloneThroughProxies,
-  };
+  return { timeOrigin: origin, now: () => instance.scope.now - origin };
 }
 
 function createDate(instance: Instance): unknown {

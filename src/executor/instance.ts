@@ -2,7 +2,7 @@
  * One evaluation of the bundle, for one conversation. It runs one step at a time: the start of a
  * handler, or a delivery. The executor lets the microtasks drain between steps.
  */
-import { createHash } from "node:crypto";
+import { hash } from "node:crypto";
 import { Alarm, type Clock } from "../protocol/clock.js";
 import {
   ENDPOINTS,
@@ -213,8 +213,8 @@ export class Instance {
   /** `identity` is what makes two calls the same call, if that is less than the whole effect. */
   call(effect: Call, identity: unknown = effect): PendingCall {
     this.#runDeferred();
-    const hash = createHash("sha256").update(JSON.stringify(identity)).digest("base64url");
-    const key = this.scope.nextKey(`${this.scope.tag}:${effect.kind}:${hash.slice(0, 16)}`);
+    const digest = hash("sha256", JSON.stringify(identity), "base64url");
+    const key = this.scope.nextKey(`${this.scope.tag}:${effect.kind}:${digest.slice(0, 16)}`);
     this.#charge(["call", this.id, key, effect]);
     return { key, result: this.#await(key) };
   }

@@ -3,7 +3,12 @@
  * open, `fetch`, `Date` and the rest are the instance's inside the agent's code, and real outside.
  */
 import { AsyncLocalStorage } from "node:async_hooks";
-import { INSTANCE_GLOBALS, type InstanceGlobals, createGlobals } from "../executor/globals.js";
+import {
+  type GlobalName,
+  INSTANCE_GLOBALS,
+  type InstanceGlobals,
+  createGlobals,
+} from "../executor/globals.js";
 import type { Instance } from "../executor/instance.js";
 
 const running = new AsyncLocalStorage<Instance | undefined>();
@@ -28,14 +33,14 @@ export function replaceGlobals(): () => void {
   };
 }
 
-function replaceGlobal(name: keyof InstanceGlobals): () => void {
+function replaceGlobal(name: GlobalName): () => void {
   const original = Object.getOwnPropertyDescriptor(globalThis, name);
   let outside: unknown = Reflect.get(globalThis, name);
   Object.defineProperty(globalThis, name, {
     configurable: true,
     get(): unknown {
       const instance = running.getStore();
-      return instance ? globalsOf(instance)[name] : outside;
+      return instance ? globalsOf(instance)(name) : outside;
     },
     set: (value: unknown) => (outside = value),
   });
