@@ -80,6 +80,7 @@ class ExecutorProcess implements ExecutorLink {
     try {
       for (const message of JSON.parse(line) as ExecutorFrame) {
         if (this.#over) return;
+        if (typeof message[1] !== "number") throw new TypeError("That is not a message.");
         if (message[0] !== "pulse") {
           this.listener.onMessage(message);
           continue;

@@ -221,7 +221,7 @@ export class Instance implements Tenant {
       case "cancel":
         return this.branch.calls.cancel(this, String(message[2]));
       case "log":
-        return this.report(message[2], String(message[3]));
+        return this.report(checkedLevel(message[2]), String(message[3]));
       case "ended": {
         const { error } = message[2];
         return driver?.onEnded(error ? { error: checkedError(error) } : message[2]);
@@ -247,6 +247,11 @@ export function hookEvent(
 export function errorText({ name, message, stack }: ErrorInfo): string {
   if (stack?.includes(message)) return stack;
   return stack ? `${name}: ${message}\n${stack}` : `${name}: ${message}`;
+}
+
+/** A logger would take any other name for one of its methods. */
+function checkedLevel(level: LogLevel): LogLevel {
+  return ["debug", "info", "warn"].includes(level) ? level : "error";
 }
 
 function checkedError({ name, message, stack }: ErrorInfo): ErrorInfo {
