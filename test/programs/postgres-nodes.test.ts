@@ -2,6 +2,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { describe, expect, it, onTestFinished } from "vitest";
 import { openPostgresStore } from "../../src/store/postgres/index.js";
+import { StoreUnavailableError } from "../../src/store/store.js";
 import {
   IDLE,
   bundle,
@@ -51,6 +52,14 @@ describe("fencing", () => {
     await removeNode("one");
     expect(await one.commit([writer.next([event("late")])])).toEqual([writer.key]);
     expect(await two.writeSharedCubby(cubbyWrite(writer, "late"))).toBe(false);
+  });
+
+  it("lets a node that has been removed take no branch from a live one", async () => {
+    const { one, two, removeNode } = await twoNodes();
+    const writer = await newWriter(two, "a");
+    await removeNode("one");
+    await expect(one.claim("a", "main")).rejects.toThrow(StoreUnavailableError);
+    expect(await two.commit([writer.next([event("kept")])])).toEqual([]);
   });
 
   it("gives a node that joins again none of its old claims, even if a crash lost them", async () => {

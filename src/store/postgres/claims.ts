@@ -4,7 +4,7 @@
  * one also empties `nodes`, which ends every claim.
  */
 import { unquote } from "../names.js";
-import type { Claim } from "../store.js";
+import { StoreUnavailableError, type Claim } from "../store.js";
 import { Batcher } from "./batcher.js";
 import {
   BRANCH_COLUMNS,
@@ -21,6 +21,13 @@ export interface HeldClaim {
   epoch: number;
   /** This node's id when it made the claim. */
   writer: string;
+}
+
+interface RaisedEpoch {
+  n: number;
+  ref: number;
+  key: string;
+  epoch: number;
 }
 
 interface BranchState extends StoredBranch {
@@ -100,16 +107,7 @@ export class Claims {
 
   async #claim(names: BranchName[]): Promise<(Claim | undefined)[]> {
     const writer = this.node();
-    // The clock keeps an epoch that a crash has lost from being given out again.
-    const raised = await this.query<{ n: number; ref: number; key: string; epoch: number }>(sql`
-      WITH wanted AS (
-        SELECT max(n) AS n, (
-          SELECT ref FROM branches WHERE session_id = given.session_id AND id = given.id) AS ref
-        FROM ${givenBranchNames(names)} GROUP BY session_id, id ORDER BY ref)
-      UPDATE branches SET writer = ${writer},
-        epoch = greatest(epoch + 1, (extract(epoch FROM now()) * 1000000)::int8)
-      FROM wanted WHERE branches.ref = ANY(ARRAY[wanted.ref]) AND ${WITHOUT_SYNC}
-      RETURNING n, branches.ref, key, epoch`);
+    const raised = await this.#raiseEpochs(names, writer);
     const claims = new Map<string, Claim>();
     try {
       const states = byGivenRow(raised.length, await this.#readStates(raised));
@@ -129,6 +127,24 @@ export class Claims {
       const claim = claims.get(JSON.stringify(name));
       return claim && !holders.has(index) ? { ...claim, epoch: NO_EPOCH } : claim;
     });
+  }
+
+  /** A node that has been removed takes nothing from the branch's present writer. */
+  async #raiseEpochs(names: BranchName[], writer: string): Promise<RaisedEpoch[]> {
+    const ownRow = sql`SELECT FROM nodes WHERE id = ${writer}`;
+    // The clock keeps an epoch that a crash has lost from being given out again.
+    const raised = await this.query<RaisedEpoch>(sql`
+      WITH wanted AS (
+        SELECT max(n) AS n, (
+          SELECT ref FROM branches WHERE session_id = given.session_id AND id = given.id) AS ref
+        FROM ${givenBranchNames(names)} GROUP BY session_id, id ORDER BY ref)
+      UPDATE branches SET writer = ${writer},
+        epoch = greatest(epoch + 1, (extract(epoch FROM now()) * 1000000)::int8)
+      FROM wanted
+      WHERE branches.ref = ANY(ARRAY[wanted.ref]) AND EXISTS (${ownRow}) AND ${WITHOUT_SYNC}
+      RETURNING n, branches.ref, key, epoch`);
+    if (raised.length > 0 || (await this.query(ownRow)).length > 0) return raised;
+    throw new StoreUnavailableError("This node has lost its lease, and must join again.");
   }
 
   /** A statement of its own, since the one that waited for the lock cannot see the commit it waited for. */
