@@ -15,6 +15,7 @@ import { inspectCubby } from "./cubbies/run-sql.js";
 import { offerClientTools } from "./door/client-tools.js";
 import { sharedPart } from "./door/outputs.js";
 import { toNewInput } from "./inputs.js";
+import { Line } from "./line.js";
 import type { Subscriber } from "./live/feeds.js";
 import { type Cursor, subscribe } from "./live/subscribe.js";
 import { type LogView, type RunRecord, readRun, readRuns } from "./log/history.js";
@@ -42,18 +43,33 @@ export interface Address extends BranchAddress {
 
 /** A method that resolves has committed what it reports. */
 export class Conversations {
+  /** The inputs that are not yet on disk. */
+  readonly #unsaved: Line;
+
   constructor(
     private readonly services: Services,
     private readonly branches: Branches,
     private readonly sessions: Sessions,
-  ) {}
+  ) {
+    this.#unsaved = new Line(services.clock);
+  }
 
   async submit(address: Address, sent: TurnInput): Promise<InputReceipt> {
     const deployment = this.services.deployments.require(address.agentId);
+    const loaded = this.#loaded(address);
+    this.#unsaved.requireRoom(this.#unsaved.length);
+    this.services.executors.requireRoom(deployment.hash, loaded?.log.ledger.queue.length ?? 0);
     const input = toNewInput(sent, deployment, address.principal);
-    const branch = this.#loaded(address) ?? (await this.#load(address, { create: true }));
-    requireRoomForInput(this.branches, branch.session.userId, input);
-    return await branch.inbox.submit(input, deployment.manifest);
+    const joinedAt = this.#unsaved.join();
+    try {
+      const branch = loaded ?? (await this.#load(address, { create: true }));
+      requireRoomForInput(this.branches, branch.session.userId, input);
+      const receipt = await branch.inbox.submit(input, deployment.manifest);
+      this.#unsaved.noteServed(joinedAt);
+      return receipt;
+    } finally {
+      this.#unsaved.leave();
+    }
   }
 
   async interrupt(address: Address, request: Omit<InterruptionRequest, "type">): Promise<void> {

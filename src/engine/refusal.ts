@@ -21,6 +21,7 @@ export type RefusalCode =
   | "BranchRunActive"
   | "BranchRunNotActive"
   | "QueueFull"
+  | "Overloaded"
   | "Unavailable";
 
 /** A request that the engine turned down. Its message is meant for the caller. */

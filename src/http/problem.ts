@@ -25,6 +25,7 @@ const STATUS_OF: Record<RefusalCode, number> = {
   BranchRunActive: 409,
   BranchRunNotActive: 409,
   QueueFull: 429,
+  Overloaded: 503,
   Unavailable: 503,
 };
 

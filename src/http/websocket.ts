@@ -21,6 +21,8 @@ const SUBPROTOCOL = "dormer";
 /** Past this many unanswered frames, the socket is not read until some are answered. */
 const MAX_UNANSWERED = 256;
 const MAX_MISSED_PINGS = 3;
+/** How long a socket is left unread after an overload. A flood then comes in cheap batches. */
+const REST_MS = 250;
 const GOING_AWAY = 1001;
 const TRY_AGAIN_LATER = 1013;
 
@@ -67,6 +69,7 @@ class Connection implements Transport {
   #unansweredBytes = 0;
   #unanswered = 0;
   #missedPings = 0;
+  #isResting = false;
 
   constructor(
     private readonly services: HttpServices,
@@ -158,14 +161,29 @@ class Connection implements Transport {
     } catch (error) {
       const problem = toProblem(error, report);
       answer = { status: problem.status, body: problem };
+      if (problem.code === "Overloaded") this.#rest();
     }
     this.#unansweredBytes -= data.length;
     this.#count(0);
-    if (this.#unanswered-- === MAX_UNANSWERED) this.webSocket.resume();
+    if (this.#unanswered-- === MAX_UNANSWERED) this.#resume();
 
     const { ref } = sent;
     if (typeof ref === "number" && this.#stream.isBatched) this.#stream.reply({ ref, ...answer });
     else this.#tellIfRefused(sent, answer);
+  }
+
+  #rest(): void {
+    if (this.#isResting) return;
+    this.#isResting = true;
+    this.webSocket.pause();
+    setTimeout(() => {
+      this.#isResting = false;
+      this.#resume();
+    }, REST_MS).unref();
+  }
+
+  #resume(): void {
+    if (!this.#isResting && this.#unanswered < MAX_UNANSWERED) this.webSocket.resume();
   }
 
   /** A frame without a `ref` gets no reply, but its sender must still learn of a refusal. */

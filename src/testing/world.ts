@@ -21,7 +21,7 @@ import { replaceGlobals } from "./agent-context.js";
 import { FakeClock } from "./fake-clock.js";
 import { type LocalAgent, LocalExecutor, type Wiretap } from "./local-executor.js";
 
-/** Nothing in the engine or the store waits for more passes of the event loop than this in a row. */
+/** Nothing in the engine waits for more passes of the event loop than this in a row. */
 const QUIET_PASSES = 3;
 /** A stand-in that is silent for this long, in real time, counts as one that hangs. */
 const STAND_IN_PATIENCE_MS = 1000;
@@ -229,7 +229,7 @@ export class World {
           requireAlive();
           const result: unknown = await (name === "commit"
             ? this.#commit(args[0] as Append[])
-            : Reflect.apply(Reflect.get(store, name), store, args));
+            : this.#hold(Reflect.apply(Reflect.get(store, name), store, args) as Promise<unknown>));
           requireAlive();
           return result;
         };

@@ -12,6 +12,9 @@ import { HOST, freePorts, launch } from "../../lib/system.mjs";
 
 const CLI = fileURLToPath(new URL("../../../dist/cli/main.js", import.meta.url));
 
+// Exiting is what ends the processes that were launched.
+for (const signal of ["SIGINT", "SIGTERM"]) process.on(signal, () => process.exit(1));
+
 export class Server {
   folder = fs.mkdtempSync(path.join(os.tmpdir(), "dormer-serve-"));
   dataDir = path.join(this.folder, "data");

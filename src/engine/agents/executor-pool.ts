@@ -12,6 +12,7 @@ import type {
   ToExecutor,
 } from "../../protocol/executor-messages.js";
 import type { AgentBundle } from "../../protocol/manifest.js";
+import { Workload } from "./workload.js";
 
 /** An executor without instances waits this long, as starting one takes tens of milliseconds. */
 const LINGER_MS = 5000;
@@ -56,6 +57,7 @@ class Lane {
   constructor(
     readonly name: string | Quarantine,
     readonly bundle: AgentBundle,
+    readonly workload: Workload,
   ) {}
 
   get isQuarantine(): boolean {
@@ -63,6 +65,7 @@ class Lane {
   }
 
   send(message: ToExecutor): void {
+    this.workload.noteSent(message);
     if (this.link) this.link.send(message);
     else this.backlog.push(message);
   }
@@ -87,6 +90,11 @@ export class ExecutorPool {
     return { id, send: (message) => lane.send(message), leave: () => this.#leave(lane, id) };
   }
 
+  /** Refuses if this bundle's executor is overloaded. `queued` inputs are ahead on the branch. */
+  requireRoom(hash: string, queued: number): void {
+    this.#lanes.get(hash)?.workload.requireRoom(queued);
+  }
+
   flush(): void {
     for (const lane of this.#lanes.values()) lane.link?.flush();
   }
@@ -98,7 +106,7 @@ export class ExecutorPool {
   }
 
   #open(name: string | Quarantine, bundle: AgentBundle): Lane {
-    const lane = new Lane(name, bundle);
+    const lane = new Lane(name, bundle, new Workload(this.clock));
     this.#lanes.set(name, lane);
     this.#startLanes();
     return lane;
@@ -116,7 +124,10 @@ export class ExecutorPool {
 
   #listenerFor(lane: Lane): ExecutorListener {
     return {
-      onMessage: (message) => lane.tenants.get(message[1])?.receive(message),
+      onMessage(message) {
+        lane.workload.noteReceived(message);
+        lane.tenants.get(message[1])?.receive(message);
+      },
       onMemoryPressure: () => this.#shed(lane),
       onDeath: (cause) => this.#bury(lane, cause),
     };

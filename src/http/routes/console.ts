@@ -28,6 +28,19 @@ const POLICY = [
   "require-trusted-types-for 'script'",
 ].join("; ");
 
+type Encodings = Record<"gzip" | "identity", Buffer>;
+
+/** Anyone may ask for them, so each is read and unzipped only once. */
+const files = new Map<string, Promise<Encodings>>();
+
+async function loadFile(name: string): Promise<Encodings> {
+  const gzip = await readFile(new URL(`${name}.gz`, FOLDER)).catch(() => {
+    files.delete(name);
+    throw new HttpError(404, "NotFound", "The console has not been built. Run: npm run build");
+  });
+  return { gzip, identity: await promisify(gunzip)(gzip) };
+}
+
 async function sendFile(
   name: string,
   request: IncomingMessage,
@@ -35,14 +48,12 @@ async function sendFile(
 ): Promise<void> {
   const type = TYPES.get(name);
   if (!type) throw new HttpError(404, "NotFound", `The console has no file "${name}".`);
-  const zipped = await readFile(new URL(`${name}.gz`, FOLDER)).catch(() => {
-    throw new HttpError(404, "NotFound", "The console has not been built. Run: npm run build");
-  });
-  const takesGzip = /\bgzip\b/.test(request.headers["accept-encoding"] ?? "");
-  const body = takesGzip ? zipped : await promisify(gunzip)(zipped);
+  if (!files.has(name)) files.set(name, loadFile(name));
+  const encoding = /\bgzip\b/.test(request.headers["accept-encoding"] ?? "") ? "gzip" : "identity";
+  const body = (await files.get(name)!)[encoding];
   response.writeHead(200, {
     "content-type": type,
-    "content-encoding": takesGzip ? "gzip" : "identity",
+    "content-encoding": encoding,
     "content-security-policy": POLICY,
     "cross-origin-opener-policy": "same-origin",
     "referrer-policy": "same-origin",

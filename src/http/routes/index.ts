@@ -19,7 +19,7 @@ import { sessionRoutes } from "./sessions.js";
 import { usageRoutes } from "./usage.js";
 import { userRoutes } from "./users.js";
 
-let description: unknown;
+let description: Buffer | undefined;
 
 export const ROUTES: Route[] = [
   route({
@@ -27,7 +27,10 @@ export const ROUTES: Route[] = [
     path: "/openapi.json",
     access: "public",
     summary: "Describes these routes, in OpenAPI 3.1",
-    handle: () => (description ??= openApiDocument(ROUTES)),
+    handle({ outgoing }) {
+      description ??= Buffer.from(JSON.stringify(openApiDocument(ROUTES)));
+      outgoing.setHeader("content-type", "application/json").end(description);
+    },
   }),
   ...consoleRoutes,
   ...operationRoutes,

@@ -38,6 +38,13 @@ export default class Wide {
     }
   }
 
+  @OnEvent("compute")
+  async compute({ payload: steps }: Event<number>, ctx: Context): Promise<void> {
+    let sum = 0;
+    for (let step = 0; step < steps; step++) sum += Math.sqrt(step);
+    await ctx.sendMessage(String(sum));
+  }
+
   @OnEvent("add_messages")
   async addMessages({ payload: count }: Event<number>, ctx: Context): Promise<void> {
     for (let index = 0; index < count; index++) await ctx.sendMessage(someText(100));
