@@ -1,15 +1,16 @@
 /** The branches in memory. It loads each on demand, and again when the store says one is due. */
 import { Alarm } from "../protocol/clock.js";
 import { describeError } from "../protocol/errors.js";
-import type { BranchRow } from "../store/store.js";
+import type { BranchRow, Claim, SessionRow } from "../store/store.js";
 import { errorText } from "./agents/instance.js";
 import { Branch, type BranchOwner, type LoadedSession } from "./branch.js";
-import { LogReader } from "./log/reader.js";
+import { type LedgerReading, LogReader } from "./log/reader.js";
 import { Refusal, shuttingDown } from "./refusal.js";
 import type { Services } from "./services.js";
 import { MAIN_BRANCH } from "./sessions.js";
 
 const WAKES_PER_PAGE = 200;
+const WAKES_AT_ONCE = 50;
 /** How long to leave the store alone after it has failed. */
 const RETRY_MS = 1000;
 
@@ -19,6 +20,8 @@ interface SessionEntry {
   loading: Map<string, Promise<Branch | undefined>>;
   /** The ids of the branches that are being deleted. */
   leaving: Set<string> | undefined;
+  /** Lets another node have the session. */
+  release: (() => void) | undefined;
 }
 
 export class Branches implements BranchOwner {
@@ -62,6 +65,11 @@ export class Branches implements BranchOwner {
       entry.loading.set(branchId, loading);
     }
     return loading;
+  }
+
+  /** Takes up whatever the branch's log says was going on. Resolves `false` if it is gone. */
+  async wake(sessionId: string, branchId: string): Promise<boolean> {
+    return (await this.load(sessionId, branchId)) !== undefined;
   }
 
   /** Brings a session in memory up to date with a change that has been stored. */
@@ -125,15 +133,24 @@ export class Branches implements BranchOwner {
     const timeUp = new Promise<void>(
       (resolve) => (cancel = this.services.clock.after(graceMs, resolve)),
     );
-    const quiet = Promise.all(branches.map((branch) => branch.windDown("idle_timeout")));
-    await Promise.race([quiet, timeUp]).finally(cancel);
-    await Promise.allSettled(branches.map(({ log }) => log.flushed()));
+    const unloading = branches.map(async (branch) => {
+      await Promise.race([branch.windDown("idle_timeout"), timeUp]);
+      await branch.log.flushed();
+      this.#unload(branch, shuttingDown());
+    });
+    await Promise.allSettled(unloading).finally(cancel);
   }
 
   close(): void {
     this.#isClosing = true;
     this.#alarm.clear();
-    for (const branch of this.all()) this.#unload(branch, shuttingDown());
+    this.forgetAll(shuttingDown());
+  }
+
+  /** Drops everything in memory, as a crash would. */
+  forgetAll(why: Refusal): void {
+    for (const branch of this.all()) this.#unload(branch, why);
+    this.#sessions.clear();
   }
 
   onIdle(branch: Branch): void {
@@ -146,9 +163,9 @@ export class Branches implements BranchOwner {
     this.#retryLater(cause);
     // Its watchers must hear of a commit that was stored after all, even if no work is left.
     const { clock, feeds } = this.services;
-    if (feeds.subscribers(branch.log.key).length === 0) return;
+    if (feeds.watchers(branch.log.key).length === 0) return;
     clock.after(RETRY_MS, () => {
-      this.load(branch.session.id, branch.id).catch(() => feeds.close(branch.log.key, UNLOADED));
+      this.wake(branch.session.id, branch.id).catch(() => feeds.close(branch.log.key, UNLOADED));
     });
   }
 
@@ -161,19 +178,36 @@ export class Branches implements BranchOwner {
     const row = entry.loaded?.row ?? (await store.getSession(sessionId));
     const claim = row && (await store.claim(sessionId, branchId));
     if (!row || !claim) return undefined;
-    const reader = await LogReader.open(store, claim.branch);
-    const reading = await reader.ledgerAt(claim.branch.head.position, claim.snapshot);
-    const loaded = entry.loaded ?? {
-      row,
-      grants: new Map(await store.listGrants(sessionId)),
-      config: await this.services.config.readLayers(sessionId),
-    };
-    if (this.#isClosing) throw shuttingDown();
-    entry.loaded ??= loaded;
-    const branch = new Branch(this.services, entry.loaded, { claim, reader, reading }, this);
+    let branch: Branch;
+    try {
+      const [{ reader, reading }, loaded] = await Promise.all([
+        this.#readLog(claim),
+        entry.loaded ?? this.#readSession(row),
+      ]);
+      if (this.#isClosing) throw shuttingDown();
+      if (this.#sessions.get(sessionId) !== entry) throw UNLOADED;
+      entry.loaded ??= loaded;
+      branch = new Branch(this.services, entry.loaded, { claim, reader, reading }, this);
+    } catch (error) {
+      store.release(claim.branch.key, claim.epoch);
+      throw error;
+    }
     entry.branches.set(branchId, branch);
     branch.recover();
     return branch;
+  }
+
+  async #readLog(claim: Claim): Promise<{ reader: LogReader; reading: LedgerReading }> {
+    const reader = await LogReader.open(this.services.store, claim.branch);
+    return { reader, reading: await reader.ledgerAt(claim.branch.head.position, claim.snapshot) };
+  }
+
+  async #readSession(row: SessionRow): Promise<LoadedSession> {
+    const [grants, config] = await Promise.all([
+      this.services.store.listGrants(row.id),
+      this.services.config.readLayers(row.id),
+    ]);
+    return { row, grants: new Map(grants), config };
   }
 
   async #loadDue(): Promise<void> {
@@ -188,9 +222,11 @@ export class Branches implements BranchOwner {
       for (const row of page) if (row.wakeAt! <= now) due.push([row.sessionId, row.id]);
       more = !later && page.length === WAKES_PER_PAGE;
     }
-    for (let index = 0; index < due.length && !this.#isClosing; index++) {
-      await this.load(...due[index]!).catch((error) => this.#retryLater(error));
-      if (index % WAKES_PER_PAGE === WAKES_PER_PAGE - 1) await new Promise(setImmediate);
+    for (let start = 0; start < due.length && !this.#isClosing; start += WAKES_AT_ONCE) {
+      if (start > 0) await new Promise(setImmediate);
+      const waking = due.slice(start, start + WAKES_AT_ONCE).map((ids) => this.wake(...ids));
+      const failure = (await Promise.allSettled(waking)).find((one) => one.status === "rejected");
+      if (failure) this.#retryLater(failure.reason);
     }
   }
 
@@ -220,7 +256,13 @@ export class Branches implements BranchOwner {
   #entry(sessionId: string): SessionEntry {
     let entry = this.#sessions.get(sessionId);
     if (!entry) {
-      entry = { loaded: undefined, branches: new Map(), loading: new Map(), leaving: undefined };
+      entry = {
+        loaded: undefined,
+        branches: new Map(),
+        loading: new Map(),
+        leaving: undefined,
+        release: this.services.keepSession?.(sessionId),
+      };
       this.#sessions.set(sessionId, entry);
     }
     return entry;
@@ -230,6 +272,7 @@ export class Branches implements BranchOwner {
     const entry = this.#sessions.get(sessionId);
     if (!entry || entry.leaving || entry.branches.size + entry.loading.size > 0) return;
     this.#sessions.delete(sessionId);
+    entry.release?.();
   }
 }
 

@@ -16,8 +16,8 @@ import { offerClientTools } from "./door/client-tools.js";
 import { sharedPart } from "./door/outputs.js";
 import { toNewInput } from "./inputs.js";
 import { Line } from "./line.js";
-import type { Subscriber } from "./live/feeds.js";
-import { type Cursor, subscribe } from "./live/subscribe.js";
+import type { StreamStart, Subscriber, Watcher } from "./live/feeds.js";
+import { type Cursor, streamStart } from "./live/subscribe.js";
 import { type LogView, type RunRecord, readRun, readRuns } from "./log/history.js";
 import { type EventPage, LogReader } from "./log/reader.js";
 import type { Input } from "./log/records.js";
@@ -82,24 +82,35 @@ export class Conversations {
     return (await this.#open(address)).questions.respond(response);
   }
 
-  /** Runs the checks of `subscribe`, and creates the session if it is new. */
-  async prepare(address: Address, { after }: Cursor): Promise<void> {
+  /** Runs the checks of `subscribe`, and creates the session if it is new. Gives the branch's key. */
+  async prepare(address: Address, { after }: Cursor): Promise<string> {
     // A client with a cursor has seen the session, so it must not bring a deleted one back.
-    await this.#open(address, { create: !after });
+    return (await this.#open(address, { create: !after })).log.key;
   }
 
   /** Returns a function that unsubscribes. */
-  async subscribe(address: Address, subscriber: Subscriber, cursor: Cursor): Promise<() => void> {
+  subscribe(address: Address, subscriber: Subscriber, cursor: Cursor): Promise<() => void> {
+    const { feeds } = this.services;
+    return this.watch(address, subscriber, cursor, (start) => feeds.add(subscriber, start));
+  }
+
+  /** `begin` is called before any later event is published. */
+  async watch<Result>(
+    address: Address,
+    watcher: Watcher,
+    cursor: Cursor,
+    begin: (start: StreamStart) => Result,
+  ): Promise<Result> {
     const branch = await this.#open(address, { create: !cursor.after });
     if ((cursor.after ?? 0) > branch.log.durable.sequence) await branch.log.flushed();
-    return subscribe(branch, subscriber, cursor);
+    const result = begin(streamStart(branch, cursor));
+    offerClientTools(branch, watcher);
+    return result;
   }
 
   async declareTools(address: Address, responderId: string, tools: string[]): Promise<void> {
     const branch = await this.#open(address);
-    for (const subscriber of this.services.feeds.subscribers(branch.log.key)) {
-      if (subscriber.responderId === responderId) subscriber.tools = new Set(tools);
-    }
+    await branch.keepFor(this.services.feeds.declareTools(branch.log.key, responderId, tools));
     offerClientTools(branch);
   }
 

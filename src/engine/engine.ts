@@ -4,14 +4,8 @@ import type { Fetch } from "../effects/fetch.js";
 import type { ModelProviders } from "../effects/models/providers.js";
 import type { Clock } from "../protocol/clock.js";
 import type { StartExecutor } from "../protocol/executor-messages.js";
-import type { RespondResult } from "../protocol/inputs.js";
 import type { AgentBundle } from "../protocol/manifest.js";
-import type {
-  AgentSummary,
-  ListRequestsOptions,
-  ReviewDecision,
-  ReviewRequest,
-} from "../protocol/resources.js";
+import type { AgentSummary } from "../protocol/resources.js";
 import type { SandboxHost } from "../protocol/sandbox.js";
 import type { SqlHosts } from "../protocol/sql.js";
 import type { Store } from "../store/store.js";
@@ -26,14 +20,13 @@ import { Vault } from "./config/vault.js";
 import { Contents } from "./contents.js";
 import { Conversations } from "./conversations.js";
 import { Cubbies } from "./cubbies/cubbies.js";
-import { respondResult } from "./door/decisions.js";
 import { Evals } from "./evals/evals.js";
 import { Branching } from "./forks/branching.js";
 import { Feeds } from "./live/feeds.js";
 import { Committer } from "./log/committer.js";
 import { Metering } from "./models/metering.js";
-import type { Principal } from "./principal.js";
 import { shuttingDown } from "./refusal.js";
+import { ReviewDesk } from "./review-desk.js";
 import { SandboxBrowser } from "./sandboxes/browser.js";
 import type { LogEntry, Services } from "./services.js";
 import { Sessions } from "./sessions.js";
@@ -50,6 +43,9 @@ export interface EngineOptions {
   /** Why no secret may be stored, if none may. */
   sealingRefusal?: string;
   observer?: Services["observer"];
+  /** Both are given by a server that is one of several nodes. */
+  feeds?: Feeds;
+  keepSession?: Services["keepSession"];
   fetch: Fetch;
   providers: ModelProviders;
   bundleDefinition: BundleDefinition;
@@ -71,6 +67,7 @@ export class Engine {
   readonly users: Users;
   readonly definitions: Definitions;
   readonly evals: Evals;
+  readonly reviews: ReviewDesk;
 
   constructor(options: EngineOptions) {
     const { store, clock, fetch, report, newSeed = () => randomUUID() } = options;
@@ -98,7 +95,8 @@ export class Engine {
       committer: new Committer(store, clock, flushProcesses, options.observer),
       observer: options.observer,
       deployments: new Deployments(store, config),
-      feeds: new Feeds(),
+      feeds: options.feeds ?? new Feeds(),
+      keepSession: options.keepSession,
       generation: randomUUID().slice(-12),
     };
     this.branches = new Branches(this.services);
@@ -106,6 +104,7 @@ export class Engine {
     this.sessions = new Sessions(this.services, this.branches);
     this.definitions = new Definitions(this, options.bundleDefinition);
     this.evals = new Evals(this.services, this.sessions);
+    this.reviews = new ReviewDesk(this.services, this.branches);
     this.users = new Users(this.services, this.branches, this.sessions);
     this.conversations = new Conversations(this.services, this.branches, this.sessions);
     this.configuration = new Configuration(this.services, this.branches, this.sessions);
@@ -138,6 +137,13 @@ export class Engine {
     void this.branches.wakeDue();
   }
 
+  /** Takes up the deploys, config, prices and budgets that another node has stored. */
+  async refresh(): Promise<void> {
+    await this.services.metering.load();
+    await this.configuration.refresh();
+    await this.releases.refresh();
+  }
+
   agents(): AgentSummary[] {
     return this.services.deployments.all().map(({ manifest }) => this.agent(manifest.id));
   }
@@ -145,36 +151,6 @@ export class Engine {
   agent(agentId: string): AgentSummary {
     const deployment = this.services.deployments.require(agentId);
     return this.definitions.label(this.releases.summaryOf(deployment));
-  }
-
-  /** An operator sees all of them, and a user those of their roles. */
-  async listReviews(
-    { isOperator, roles = [] }: Principal,
-    options: ListRequestsOptions,
-  ): Promise<ReviewRequest[]> {
-    const { store } = this.services;
-    const { role, offset = 0, limit = 50 } = options;
-    if (isOperator) return store.listReviews({ role, offset, limit });
-    const own = [...new Set(roles)].filter((name) => name === (role ?? name));
-    const lists = await Promise.all(
-      own.map((name) => store.listReviews({ role: name, offset: 0, limit: offset + limit })),
-    );
-    return lists
-      .flat()
-      .sort((a, b) => a.createdAt.localeCompare(b.createdAt))
-      .slice(offset, offset + limit);
-  }
-
-  async decideReview(
-    { caller, isOperator, roles = [] }: Principal,
-    id: string,
-    decision: ReviewDecision,
-  ): Promise<RespondResult> {
-    const review = await this.services.store.findReview(id);
-    const mayDecide = review && (isOperator || roles.includes(review.role));
-    const branch = mayDecide && (await this.branches.load(review.sessionId, review.branchId));
-    if (!branch) return respondResult("notFound", id);
-    return branch.reviews.decide(id, decision, { ...caller, kind: "operator" });
   }
 
   /** Gives running turns and shutdown hooks `graceMs` to end. The store is left open. */

@@ -41,8 +41,10 @@ export interface Services {
   readonly providers: ModelProviders;
   readonly metering: Metering;
   readonly observer?: Observer;
+  /** With several nodes: keeps the session on this one until the result is called. */
+  readonly keepSession?: (sessionId: string) => () => void;
   /** Names this run of the server in the logs that it writes. */
-  readonly generation: string;
+  generation: string;
   /** `about` is the same for each try at a scope, so that tests can make runs repeat. */
   newSeed(about: string): string;
   report(entry: LogEntry): void;

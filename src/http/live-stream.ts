@@ -31,7 +31,6 @@ export interface Transport {
 }
 
 export class LiveStream implements Subscriber {
-  readonly agentId: string;
   readonly responderId: string | undefined;
   readonly isBatched: boolean;
   tools: Set<string> | undefined;
@@ -53,7 +52,6 @@ export class LiveStream implements Subscriber {
     readonly address: Address,
     query: StreamQuery,
   ) {
-    this.agentId = address.agentId;
     this.responderId = query.responderId;
     this.isBatched = query.frames === "batch";
     const saysNothing = query.tools === undefined && !this.isBatched;

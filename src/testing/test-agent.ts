@@ -80,7 +80,7 @@ export class TestAgent<State = UntypedState> extends AgentView<State> {
   /** Decides a review, by default the oldest. Resolves with the turn that the decision starts. */
   async decide(decision: ReviewDecision, review = this.reviews[0]): Promise<TurnResult> {
     if (!review) throw new Error("There is no open review to decide.");
-    await this.harness.act((engine) => engine.decideReview(OPERATOR, review.requestId, decision));
+    await this.harness.act((engine) => engine.reviews.decide(OPERATOR, review.requestId, decision));
     return this.lastTurn!;
   }
 

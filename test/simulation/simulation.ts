@@ -143,7 +143,9 @@ export class Simulation {
   async #decideAny() {
     const review = this.pick(await this.world.store.listReviews({ offset: 0, limit: 10 }));
     if (review)
-      this.world.engine.decideReview(SYSTEM, review.requestId, { approved: true }).catch(() => {});
+      this.world.engine.reviews
+        .decide(SYSTEM, review.requestId, { approved: true })
+        .catch(() => {});
   }
 
   /** No more faults: everything that was begun must now come to an end. */

@@ -11,28 +11,16 @@ import { EMPTY_LAYER, layerName } from "../config/layers.js";
 import { Refusal } from "../refusal.js";
 import type { Services } from "../services.js";
 import { isoTime } from "../time.js";
+import {
+  type AgentRecord,
+  DELETED,
+  changeRecord,
+  readRecords,
+  requireDeployable,
+  withVersion,
+} from "./agent-records.js";
 import { type Deployment, toDeployment } from "./deployments.js";
 import { BundleLoadError, describeBundle } from "./describe.js";
-
-const RECORD_PREFIX = "agent/";
-
-interface Version {
-  version: string;
-  hash: string;
-  deployedAt: number;
-  sizeBytes: number;
-}
-
-/** What is stored of a deployed agent. A deleted one has no versions. */
-interface AgentRecord {
-  /** Oldest first. */
-  versions: Version[];
-  current?: string;
-  createdAt: number;
-  updatedAt: number;
-  /** For an agent with no code. Its versions are not kept. */
-  definition?: unknown;
-}
 
 export class Releases {
   readonly #records = new Map<string, AgentRecord>();
@@ -48,9 +36,7 @@ export class Releases {
   /** Brings back the deployed agents, except where one of the same id has been loaded. */
   async start(): Promise<void> {
     const { store, deployments } = this.services;
-    for (const [name, json] of await store.listValues({ prefix: RECORD_PREFIX })) {
-      const agentId = name.slice(RECORD_PREFIX.length);
-      const record = JSON.parse(json) as AgentRecord;
+    for (const [agentId, record] of await readRecords(store)) {
       this.#remember(agentId, record);
       if (deployments.find(agentId)) continue;
       if (record.current) deployments.setCurrent(await deployments.byHash(record.current));
@@ -58,6 +44,19 @@ export class Releases {
     }
     await store.pruneBundles([...deployments.kept, ...deployments.all().map(({ hash }) => hash)]);
     this.#hasStarted = true;
+  }
+
+  /** Takes up the deploys, rollbacks and deletes that other nodes have made. */
+  refresh(): Promise<void> {
+    return this.#inTurn(async () => {
+      const { store, deployments } = this.services;
+      for (const [agentId, record] of await readRecords(store)) {
+        if (JSON.stringify(record) === JSON.stringify(this.#records.get(agentId))) continue;
+        if (record.current) this.#activate(await deployments.byHash(record.current));
+        else this.#retire(agentId);
+        this.#remember(agentId, record);
+      }
+    });
   }
 
   /** Serves a folder's code until the server stops. Its version may stay the same. */
@@ -76,33 +75,21 @@ export class Releases {
   ): Promise<{ agent: AgentSummary; isNew: boolean }> {
     return this.#inTurn(async () => {
       const { id, version } = bundle.manifest;
-      const record = this.#records.get(id);
-      if (definition !== undefined && record && record.definition === undefined) {
-        throw new Refusal("AgentHasCode", `The agent "${id}" has been deleted, or given code.`);
-      }
-      const isDefined = definition !== undefined || record?.definition !== undefined;
-      const versions = isDefined ? [] : (record?.versions ?? []);
-      const same = versions.find((earlier) => earlier.version === version);
-      if (same && same.hash !== hashOf(bundle)) {
-        const message = `Version ${version} of "${id}" exists, with other content. Deploy it with a new --version.`;
-        throw new Refusal("VersionExists", message);
-      }
-      const deployment = await this.#prepare(bundle);
-      const now = this.services.clock.now();
-      const added = {
+      const release = {
         version,
-        hash: deployment.hash,
-        deployedAt: now,
+        hash: hashOf(bundle),
+        deployedAt: this.services.clock.now(),
         sizeBytes: Buffer.byteLength(bundle.code),
       };
-      await this.#save(id, {
-        versions: same ? versions : [...versions, added],
-        current: deployment.hash,
-        createdAt: record?.current ? record.createdAt : now,
-        updatedAt: now,
-        definition,
+      // Checked again as it is stored, because another node may deploy meanwhile.
+      requireDeployable(id, this.#records.get(id), release, definition);
+      const deployment = await this.#prepare(bundle);
+      const { versions } = await this.#change(id, (stored) => {
+        requireDeployable(id, stored, release, definition);
+        return withVersion(stored, release, definition);
       });
-      return { agent: this.#activate(deployment), isNew: !same };
+      const isNew = versions.some((stored) => stored === release);
+      return { agent: this.#activate(deployment), isNew };
     });
   }
 
@@ -111,8 +98,7 @@ export class Releases {
     return this.#inTurn(async () => {
       const { deployments, clock } = this.services;
       const { hash } = deployments.require(agentId);
-      const record = this.#records.get(agentId);
-      const versions = record?.versions ?? [];
+      const versions = this.#records.get(agentId)?.versions ?? [];
       const target =
         version === undefined
           ? versions[versions.findIndex((candidate) => candidate.hash === hash) - 1]
@@ -126,7 +112,12 @@ export class Releases {
         );
       }
       const deployment = await deployments.byHash(target.hash);
-      await this.#save(agentId, { ...record!, current: target.hash, updatedAt: clock.now() });
+      await this.#change(agentId, (stored) => {
+        if (stored?.versions.some((candidate) => candidate.hash === target.hash)) {
+          return { ...stored, current: target.hash, updatedAt: clock.now() };
+        }
+        throw new Refusal("VersionNotFound", `Agent "${agentId}" has just been deleted.`);
+      });
       return this.#activate(deployment);
     });
   }
@@ -137,12 +128,11 @@ export class Releases {
       const { deployments, store, config } = this.services;
       deployments.require(agentId);
       await Promise.all([
-        this.#save(agentId, { versions: [], createdAt: 0, updatedAt: 0 }),
+        this.#change(agentId, () => DELETED),
         store.updateValue({ name: layerName(agentId) }, () => undefined),
       ]);
       config.operatorLayers.set(agentId, EMPTY_LAYER);
-      deployments.remove(agentId);
-      for (const branch of this.branches.all()) branch.agentRemoved(agentId);
+      this.#retire(agentId);
     });
   }
 
@@ -201,11 +191,18 @@ export class Releases {
     return this.summaryOf(deployment);
   }
 
-  async #save(agentId: string, record: AgentRecord): Promise<void> {
-    await this.services.store.updateValue({ name: RECORD_PREFIX + agentId }, () =>
-      JSON.stringify(record),
-    );
+  #retire(agentId: string): void {
+    this.services.deployments.remove(agentId);
+    for (const branch of this.branches.all()) branch.agentRemoved(agentId);
+  }
+
+  async #change(
+    agentId: string,
+    change: (stored: AgentRecord | undefined) => AgentRecord,
+  ): Promise<AgentRecord> {
+    const record = await changeRecord(this.services.store, agentId, change);
     this.#remember(agentId, record);
+    return record;
   }
 
   #remember(agentId: string, record: AgentRecord): void {

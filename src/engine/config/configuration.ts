@@ -1,4 +1,5 @@
 /** Reading and changing an agent's config: for all its sessions, or for one. */
+import { isDeepStrictEqual } from "node:util";
 import type { JsonObject } from "../../protocol/json.js";
 import type { AgentManifest } from "../../protocol/manifest.js";
 import type { ConfigView } from "../../protocol/resources.js";
@@ -60,6 +61,20 @@ export class Configuration {
       );
     for (const branch of this.branches.all(sessionId)) branch.configChanged();
     return this.#view(address, manifest, layer);
+  }
+
+  /** Reads the operator's layers again. */
+  async refresh(): Promise<void> {
+    const { config } = this.services;
+    const stored = await config.readLayers(undefined);
+    let hasChanged = false;
+    for (const [agentId, known] of config.operatorLayers) {
+      const layer = stored.get(agentId) ?? EMPTY_LAYER;
+      if (isDeepStrictEqual(layer, known)) continue;
+      config.operatorLayers.set(agentId, layer);
+      hasChanged = true;
+    }
+    if (hasChanged) for (const branch of this.branches.all()) branch.configChanged();
   }
 
   async #authorize({ principal, agentId, sessionId }: ConfigAddress): Promise<AgentManifest> {

@@ -2,11 +2,11 @@
 import { USER_MESSAGE } from "../../protocol/contract.js";
 import { type RunConfig, normalizeClientToolName } from "../../protocol/run-config.js";
 import type { Branch } from "../branch.js";
-import type { Subscriber } from "../live/feeds.js";
+import type { Watcher } from "../live/feeds.js";
 import type { Input, Question } from "../log/records.js";
 
 /** `returning` has just connected, and is reminded of the calls that were given to it before. */
-export function offerClientTools(branch: Branch, returning?: Subscriber): void {
+export function offerClientTools(branch: Branch, returning?: Watcher): void {
   const { log, services } = branch;
   for (const question of log.ledger.questions.values()) {
     if (question.event.type !== "CLIENT_TOOL_INVOKE_REQUEST") continue;
@@ -14,8 +14,8 @@ export function offerClientTools(branch: Branch, returning?: Subscriber): void {
       if (returning?.responderId === question.responderId) notify(branch, question, returning);
       continue;
     }
-    const subscribers = services.feeds.subscribers(log.key);
-    const chosen = choose(subscribers, question.event.toolName, log.ledger.turn!.input);
+    const watchers = services.feeds.watchers(log.key);
+    const chosen = choose(watchers, question.event.toolName, log.ledger.turn!.input);
     if (!chosen) continue;
     log.append(["assign", question.id, chosen.responderId ?? ""]);
     notify(branch, question, chosen);
@@ -23,15 +23,15 @@ export function offerClientTools(branch: Branch, returning?: Subscriber): void {
 }
 
 /** The tab that sent the input; else the newest that has the tool; else one that does not say. */
-function choose(subscribers: Subscriber[], tool: string, input: Input): Subscriber | undefined {
+function choose(watchers: Watcher[], tool: string, input: Input): Watcher | undefined {
   const name = normalizeClientToolName(tool);
-  const has = ({ tools }: Subscriber): boolean =>
+  const has = ({ tools }: Watcher): boolean =>
     tools?.has(name) === true || tools?.has("*") === true;
-  const sender = subscribers.findLast(
+  const sender = watchers.findLast(
     ({ responderId }) => responderId !== undefined && responderId === input.responderId,
   );
   if (sender && (has(sender) || declares(input, name))) return sender;
-  return subscribers.findLast(has) ?? subscribers.findLast(({ tools }) => tools === undefined);
+  return watchers.findLast(has) ?? watchers.findLast(({ tools }) => tools === undefined);
 }
 
 function declares({ type, payload }: Input, name: string): boolean {
@@ -43,10 +43,10 @@ function declares({ type, payload }: Input, name: string): boolean {
   );
 }
 
-function notify({ log }: Branch, question: Question, subscriber: Subscriber): void {
+function notify({ log }: Branch, question: Question, watcher: Watcher): void {
   log.flushed().then(
     () => {
-      if (log.ledger.questions.has(question.id)) subscriber.notify(question.event);
+      if (log.ledger.questions.has(question.id)) watcher.notify(question.event);
     },
     // The choice was not stored, so it is made again when the branch reloads.
     () => {},

@@ -10,16 +10,26 @@ export interface StreamOpening {
   generation: string | undefined;
 }
 
-/** One connection. */
-export interface Subscriber {
-  readonly agentId: string;
+/** Where a subscriber begins. `notices` follow once it has caught up. */
+export interface StreamStart {
+  reader: LogReader;
+  opening: StreamOpening;
+  notices: ProtocolEvent[];
+}
+
+/** One connection, as a branch sees it. It may be on another node. */
+export interface Watcher {
   readonly responderId: string | undefined;
   /** The client tools that it can run. Undefined for a client that does not say. */
   tools: Set<string> | undefined;
+  notify(notice: ProtocolEvent): void;
+}
+
+/** One connection to this server. */
+export interface Subscriber extends Watcher {
   open(opening: StreamOpening): void;
   /** The same page object goes to every live subscriber, so its encoding can be shared. */
   deliver(page: EventPage, generation: string | undefined): void;
-  notify(notice: ProtocolEvent): void;
   /** Resolves when it has room for more. */
   drained(): Promise<void>;
   close(why: Refusal): void;
@@ -36,21 +46,29 @@ interface Feed {
 export class Feeds {
   readonly #feeds = new Map<string, Feed>();
 
-  subscribers(branchKey: string): Subscriber[] {
+  /** Oldest first. */
+  watchers(branchKey: string): Watcher[] {
     return [...(this.#feeds.get(branchKey)?.subscribers.keys() ?? [])];
   }
 
-  /** `notices` follow once it has caught up. Returns a function that unsubscribes. */
-  add(
-    reader: LogReader,
-    subscriber: Subscriber,
-    opening: StreamOpening,
-    notices: ProtocolEvent[],
-  ): () => void {
+  /** The number of the last event that the branch's subscribers have been told of. */
+  headOf(branchKey: string): number | undefined {
+    return this.#feeds.get(branchKey)?.head;
+  }
+
+  async declareTools(branchKey: string, responderId: string, tools: string[]): Promise<void> {
+    for (const watcher of this.watchers(branchKey)) {
+      if (watcher.responderId === responderId) watcher.tools = new Set(tools);
+    }
+  }
+
+  /** Returns a function that unsubscribes. */
+  add(subscriber: Subscriber, { reader, opening, notices }: StreamStart): () => void {
     const { head, generation } = opening;
     const branchKey = reader.own.key;
     const feed = this.#feeds.get(branchKey) ?? { reader, head, generation, subscribers: new Map() };
     this.#feeds.set(branchKey, feed);
+    this.#advance(feed, head, generation);
     subscriber.open(opening);
     void this.#catchUp(feed, subscriber, opening.after, notices);
     return () => {
@@ -62,7 +80,10 @@ export class Feeds {
   publish(branchKey: string, page: EventPage, generation: string): void {
     const feed = this.#feeds.get(branchKey);
     if (!feed || page.events.length === 0) return;
-    feed.head = page.first + page.events.length - 1;
+    const head = page.first + page.events.length - 1;
+    // When a session changes nodes, their news may cross or leave a gap.
+    if (page.first !== feed.head + 1) return this.#advance(feed, head, generation);
+    feed.head = head;
     feed.generation = generation;
     for (const [subscriber, isLive] of feed.subscribers) {
       if (isLive) subscriber.deliver(page, generation);
@@ -72,24 +93,33 @@ export class Feeds {
   /** A commit that seemed to fail may have been stored. Its events are then sent from the log. */
   advanceTo(branchKey: string, head: number, generation: string | undefined): void {
     const feed = this.#feeds.get(branchKey);
-    if (!feed || feed.head >= head) return;
-    const after = feed.head;
-    Object.assign(feed, { head, generation });
-    for (const [subscriber, isLive] of feed.subscribers) {
-      if (isLive) void this.#catchUp(feed, subscriber, after, []);
-    }
+    if (feed) this.#advance(feed, head, generation);
   }
 
   close(branchKey: string, why: Refusal): void {
+    this.#close(branchKey, why);
+  }
+
+  /** Closes the streams of this server only. */
+  closeAll(why: Refusal): void {
+    for (const branchKey of this.#feeds.keys()) this.#close(branchKey, why);
+  }
+
+  #close(branchKey: string, why: Refusal): void {
     const feed = this.#feeds.get(branchKey);
-    const subscribers = this.subscribers(branchKey);
+    const subscribers = [...(feed?.subscribers.keys() ?? [])];
     feed?.subscribers.clear();
     this.#feeds.delete(branchKey);
     for (const subscriber of subscribers) subscriber.close(why);
   }
 
-  closeAll(why: Refusal): void {
-    for (const branchKey of this.#feeds.keys()) this.close(branchKey, why);
+  #advance(feed: Feed, head: number, generation: string | undefined): void {
+    if (feed.head >= head) return;
+    const after = feed.head;
+    Object.assign(feed, { head, generation });
+    for (const [subscriber, isLive] of feed.subscribers) {
+      if (isLive) void this.#catchUp(feed, subscriber, after, []);
+    }
   }
 
   async #catchUp(

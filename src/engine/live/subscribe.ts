@@ -1,25 +1,21 @@
 /** Works out where a new subscriber starts, and what it must be reminded of. */
 import type { Branch } from "../branch.js";
-import { offerClientTools } from "../door/client-tools.js";
 import type { Ledger } from "../log/ledger.js";
-import type { Subscriber } from "./feeds.js";
+import type { StreamStart } from "./feeds.js";
 
 export interface Cursor {
   after?: number;
   generation?: string;
 }
 
-export function subscribe(branch: Branch, subscriber: Subscriber, cursor: Cursor): () => void {
-  const { log, services, questions } = branch;
+export function streamStart({ log, questions }: Branch, cursor: Cursor): StreamStart {
   log.requireOpen();
   const head = log.durable.sequence;
   const asked = cursor.after ?? head;
   const reset = asked > head || !wasWrittenBy(log.ledger, cursor.generation, asked);
   const after = reset ? 0 : asked;
   const opening = { after, head, reset, generation: log.durableGeneration };
-  const unsubscribe = services.feeds.add(log.reader, subscriber, opening, questions.askedBy(after));
-  offerClientTools(branch, subscriber);
-  return unsubscribe;
+  return { reader: log.reader, opening, notices: questions.askedBy(after) };
 }
 
 /**

@@ -29,7 +29,7 @@ export interface EventPage {
 }
 
 export class LogReader {
-  private constructor(
+  constructor(
     private readonly store: Store,
     /** Oldest first. The last is the branch's own. */
     readonly stretches: Stretch[],

@@ -33,7 +33,9 @@ export class Keys {
   }
 
   async load(): Promise<void> {
-    for (const [name, json] of await this.store.listValues({ prefix: PREFIX })) {
+    const stored = await this.store.listValues({ prefix: PREFIX });
+    this.#keys.clear();
+    for (const [name, json] of stored) {
       this.#keys.set(name.slice(PREFIX.length), JSON.parse(json) as OperatorKey);
     }
   }
@@ -61,7 +63,8 @@ export class Keys {
     const [hash] = [...this.#keys].find(([, key]) => key.id === id) ?? [];
     if (hash === undefined) return false;
     await this.store.updateValue({ name: PREFIX + hash }, () => undefined);
-    return this.#keys.delete(hash);
+    this.#keys.delete(hash);
+    return true;
   }
 
   find(key: string): Principal | undefined {

@@ -8,7 +8,7 @@ export const reviewRoutes = [
     access: "user",
     summary: "List the open reviews for the caller's roles",
     query: schemas.listRequests,
-    handle: ({ engine, address, query }) => engine.listReviews(address.principal, query),
+    handle: ({ engine, address, query }) => engine.reviews.list(address.principal, query),
   }),
   route({
     method: "POST",
@@ -16,6 +16,6 @@ export const reviewRoutes = [
     access: "user",
     summary: "Decide a review",
     body: schemas.reviewDecision,
-    handle: ({ engine, address, id, body }) => engine.decideReview(address.principal, id, body),
+    handle: ({ engine, address, id, body }) => engine.reviews.decide(address.principal, id, body),
   }),
 ];
