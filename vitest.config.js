@@ -16,6 +16,14 @@ export default defineConfig({
         },
       },
       "test/client/vitest.config.js",
+      {
+        test: {
+          ...shared,
+          name: "postgres",
+          include: ["test/{server,models,adapters,access,sandboxes}/*.test.ts"],
+          globalSetup: "test/support/postgres-setup.ts",
+        },
+      },
       // These need a real program: Chromium, bubblewrap, nginx, Litestream or MinIO.
       { test: { ...shared, name: "programs", include: ["test/programs/**/*.test.ts"] } },
     ],

@@ -35,6 +35,10 @@ export class Branches implements BranchOwner {
     this.#alarm = new Alarm(services.clock, () => void this.wakeDue());
   }
 
+  get isClosing(): boolean {
+    return this.#isClosing;
+  }
+
   /** The loaded branches of one session, or of all. */
   all(sessionId?: string): Branch[] {
     const entries =

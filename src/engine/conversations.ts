@@ -82,10 +82,11 @@ export class Conversations {
     return (await this.#open(address)).questions.respond(response);
   }
 
-  /** Runs the checks of `subscribe`, and creates the session if it is new. Gives the branch's key. */
-  async prepare(address: Address, { after }: Cursor): Promise<string> {
+  /** Runs the checks of `subscribe`, and creates the session if it is new. */
+  async prepare(address: Address, { after }: Cursor): Promise<{ branchKey: string; head: number }> {
     // A client with a cursor has seen the session, so it must not bring a deleted one back.
-    return (await this.#open(address, { create: !after })).log.key;
+    const { log } = await this.#open(address, { create: !after });
+    return { branchKey: log.key, head: log.durable.sequence };
   }
 
   /** Returns a function that unsubscribes. */

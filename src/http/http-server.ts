@@ -66,6 +66,11 @@ export class HttpServer {
     return (this.#server.address() as { port: number }).port;
   }
 
+  /** For keys that were revoked through another node. */
+  endRevokedStreams(): void {
+    this.#services.streams.endWhere(({ expiresAt }) => expiresAt === 0);
+  }
+
   /** Call it after the engine has closed, which ends the live streams. */
   async close(): Promise<void> {
     this.#services.streams.close();

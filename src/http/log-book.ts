@@ -19,11 +19,12 @@ export class LogBook {
   readonly #added = new EventEmitter().setMaxListeners(0);
   #lines: LogRecord[] = [];
   #chars = 0;
-  /** Starts from the clock, so that ids go on rising after a restart. */
-  #lastId = Date.now() * 1000;
+  #lastId = 0;
 
-  add(line: Omit<LogRecord, "id" | "time">): void {
-    this.#lines.push({ id: ++this.#lastId, time: new Date().toISOString(), ...line });
+  async add(line: Omit<LogRecord, "id" | "time">): Promise<void> {
+    // From the clock, so that ids go on rising after a restart, or on another node.
+    this.#lastId = Math.max(this.#lastId + 1, Date.now() * 1000);
+    this.#lines.push({ id: this.#lastId, time: new Date().toISOString(), ...line });
     this.#chars += line.text.length;
     if (this.#lines.length > 2 * KEPT_LINES || this.#chars > 2 * KEPT_CHARS) {
       this.#lines = this.#lines.slice(this.#lines.length >> 1);
@@ -45,7 +46,7 @@ export class LogBook {
           ? lines.slice(Math.max(0, lines.length - limit))
           : lines.slice(0, limit);
       }
-      seen = this.#lastId;
+      seen = Math.max(seen, this.#lastId);
       await once(this.#added, "line", { signal }).catch(() => {});
     }
   }

@@ -47,7 +47,9 @@ export class WebSockets {
       quotas.countRequest(address.principal);
       if (socket.destroyed) return;
       socket.once("close", quotas.takeStream(address.principal));
-      await engine.conversations.prepare(address, query);
+      const { head: last } = await engine.conversations.prepare(address, query);
+      // The client takes the handshake to mean that it will miss nothing from now on.
+      if (query.after === undefined) Object.assign(query, { after: last, generation: undefined });
       this.#server.handleUpgrade(request, socket, head, (webSocket) => {
         new Connection(this.services, webSocket, socket, address, query);
       });
@@ -82,7 +84,7 @@ class Connection implements Transport {
     this.#hold = quotas.holdIncomingBytes(address.principal);
     const stream = (this.#stream = new LiveStream(streams, this, address, query));
     const subscribed = engine.conversations.subscribe(address, stream, query);
-    // An input that overtook the subscription could be answered before the stream begins.
+    // The stream must have begun, and its tools be known, before its inputs are answered.
     webSocket.pause();
     subscribed.catch(() => this.end()).finally(() => webSocket.resume());
     streams.add(stream);

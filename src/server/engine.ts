@@ -9,14 +9,14 @@ import { systemClock } from "../protocol/clock.js";
 import { LocalSandboxHost } from "../sandbox/host.js";
 import { cachedIn } from "../sql/hosts.js";
 import { startSqlHostProcess } from "../sql/index.js";
-import type { Store } from "../store/store.js";
 import { toLogLine } from "./logging.js";
 import type { Log, ServerOptions } from "./options.js";
 import { loadSecret } from "./secret.js";
+import type { Storage } from "./storage.js";
 
 export function createEngine(
   options: ServerOptions,
-  store: Store,
+  { store, cluster }: Storage,
   observer: Observer,
   log: Log,
 ): Engine {
@@ -35,7 +35,13 @@ export function createEngine(
     ...loadSecret(options, log),
     providers: createProviders(() => options.env?.() ?? process.env),
     bundleDefinition,
-    fetch: (url, init) => fetch(url, init),
+    feeds: cluster?.feeds,
+    keepSession: cluster && ((sessionId) => cluster.keepSession(sessionId)),
+    async fetch(url, init) {
+      // The node may have been paused since the commit that allowed this.
+      await cluster?.confirm();
+      return fetch(url, init);
+    },
     report: (entry) => log(toLogLine(engine, entry)),
   });
   return engine;

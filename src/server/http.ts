@@ -1,7 +1,7 @@
 /** Makes the HTTP server over an engine, with its credentials and quotas. */
 import { errorText } from "../engine/agents/instance.js";
 import { developmentAccess } from "../http/access/development.js";
-import { Keys } from "../http/access/keys.js";
+import type { Keys } from "../http/access/keys.js";
 import { productionAccess } from "../http/access/production.js";
 import { DEFAULT_SERVER_LIMITS, Quotas } from "../http/access/quotas.js";
 import { Tokens } from "../http/access/tokens.js";
@@ -10,19 +10,15 @@ import type { HttpServices } from "../http/services.js";
 import { describeError } from "../protocol/errors.js";
 import { deployArchive } from "./agents.js";
 import type { Log, ServerOptions } from "./options.js";
-import { createFirstKey } from "./secret.js";
 
-export async function createHttpServer(
-  { auth, limits, data }: ServerOptions,
+export function createHttpServer(
+  { auth, limits }: ServerOptions,
   services: Pick<HttpServices, "engine" | "logs" | "monitor">,
+  keys: Keys,
   log: Log,
-): Promise<HttpServer> {
+): HttpServer {
   const { engine } = services;
-  const { store, vault } = engine.services;
-  const keys = new Keys(store, auth?.adminKey);
-  await keys.load();
-  if (auth && !keys.hasAdmin) await createFirstKey(keys, data, log);
-
+  const { vault } = engine.services;
   const credentials = { keys, tokens: new Tokens(vault.keyFor("user-tokens"), auth?.oidc) };
   return new HttpServer({
     ...services,

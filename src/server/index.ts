@@ -1,5 +1,6 @@
 /** `dormer/server`: the store, the engine, executor processes and HTTP, put together. */
 import { isIPv6 } from "node:net";
+import { Keys } from "../http/access/keys.js";
 import { LogBook } from "../http/log-book.js";
 import { DEFAULT_HOST, DEFAULT_PORT } from "../protocol/defaults.js";
 import { loadAgent } from "./agents.js";
@@ -8,6 +9,7 @@ import { createEngine } from "./engine.js";
 import { createHttpServer } from "./http.js";
 import { logToConsole } from "./logging.js";
 import type { DormerServer, Log, ServerOptions } from "./options.js";
+import { createFirstKey } from "./secret.js";
 import { openStorage } from "./storage.js";
 import { Telemetry } from "./telemetry/telemetry.js";
 
@@ -33,19 +35,30 @@ async function start(options: ServerOptions, closers: Closers): Promise<DormerSe
   }
   const logs = new LogBook();
   const log: Log = (line) => {
-    logs.add(line);
+    // With several nodes it is sent to one of them, and the database may be out of reach.
+    logs.add(line).catch(() => {});
     onLog(line);
   };
 
   const storage = await openStorage(options, log, closers);
+  const { store, cluster } = storage;
   const telemetry = new Telemetry(storage, log);
-  const engine = createEngine(options, storage.store, telemetry, log);
-  const http = await createHttpServer(options, { engine, logs, monitor: telemetry }, log);
+  const engine = createEngine(options, storage, telemetry, log);
+  const keys = new Keys(store, options.auth?.adminKey);
+  cluster?.place({ engine, keys, logs });
+  await keys.load();
+  if (options.auth && !keys.hasAdmin) await createFirstKey(keys, options.data, log);
+  const http = createHttpServer(options, { engine, logs, monitor: telemetry }, keys, log);
   closers.add(() => http.close());
   closers.add(() => engine.close(SHUTDOWN_GRACE_MS));
+  closers.add(async () => cluster?.drain());
 
   for (const agent of options.agents ?? []) await loadAgent(engine, agent);
   await engine.start();
+  await cluster?.start(async () => {
+    await Promise.all([engine.refresh(), keys.load()]);
+    http.endRevokedStreams();
+  });
   return {
     url: urlOf(host, await http.listen(port, host)),
     deploy: (agent) => loadAgent(engine, agent),

@@ -17,8 +17,10 @@ export interface LogLine {
 export type Log = (line: LogLine) => void;
 
 export interface ServerOptions {
-  /** The folder that holds everything the server stores. */
+  /** The folder that holds everything the server stores. With `store`, it holds only caches. */
   data: string;
+  /** A `postgres://` URL. All the servers that are given it work as one. It needs a `secret`. */
+  store?: string;
   /** Agents' folders, or bundles. */
   agents?: (string | AgentBundle)[];
   /** Encrypts stored secrets. By default `DORMER_SECRET`, or else a file in the data folder. */

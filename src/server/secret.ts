@@ -14,27 +14,37 @@ const NOT_REPLICATED =
 
 /** The given secret, or else the one beside the database, which is made at the first start. */
 export function loadSecret(
-  { data, replica, secret = process.env.DORMER_SECRET }: ServerOptions,
+  options: ServerOptions,
   log: Log,
 ): Pick<EngineOptions, "secret" | "sealingRefusal"> {
-  if (secret) {
-    if (secret.length >= MIN_CHARS) return { secret };
-    throw new Error(
-      `DORMER_SECRET needs ${MIN_CHARS} characters or more. Try: openssl rand -hex 32`,
-    );
-  }
-  const file = path.join(data, "secret.key");
+  const secret = givenSecret(options);
+  if (secret) return { secret };
+  const file = path.join(options.data, "secret.key");
   if (!existsSync(file)) {
     writeFileSync(`${file}.new`, randomBytes(32).toString("hex"), { mode: 0o600, flush: true });
     renameSync(`${file}.new`, file);
   }
   const fromFile = readFileSync(file, "utf8").trim();
-  if (!replica) return { secret: fromFile };
+  if (!options.replica) return { secret: fromFile };
   log({ level: "warn", text: `Secrets cannot be stored yet. ${NOT_REPLICATED}` });
   return {
     secret: fromFile,
     sealingRefusal: `This secret could not be read after a restore. ${NOT_REPLICATED}`,
   };
+}
+
+export function requireSharedSecret(options: ServerOptions): string {
+  const secret = givenSecret(options);
+  if (secret) return secret;
+  throw new Error(
+    "--store needs DORMER_SECRET, the same on every node. If the data was moved from a folder, " +
+      "use the text of its secret.key. Otherwise try: openssl rand -hex 32",
+  );
+}
+
+function givenSecret({ secret = process.env.DORMER_SECRET }: ServerOptions): string | undefined {
+  if (!secret || secret.length >= MIN_CHARS) return secret;
+  throw new Error(`DORMER_SECRET needs ${MIN_CHARS} characters or more. Try: openssl rand -hex 32`);
 }
 
 /** The key goes into a file, and not the log, which may be kept anywhere. */

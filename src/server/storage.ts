@@ -1,17 +1,27 @@
-/** Opens the store, and with a replica restores it first and replicates it afterwards. */
+/** Opens the store: PostgreSQL, or SQLite, which a replica restores first and copies afterwards. */
+import { randomUUID } from "node:crypto";
+import { mkdirSync } from "node:fs";
+import type { Cluster } from "../cluster/cluster.js";
+import { lockFolder } from "../store/sqlite/folder-lock.js";
 import { openSqliteStore } from "../store/sqlite/index.js";
 import type { Store } from "../store/store.js";
 import type { Closers } from "./closers.js";
 import type { Log, ServerOptions } from "./options.js";
 import { Replica } from "./replication/replica.js";
 import { Replicator } from "./replication/replicator.js";
+import { requireSharedSecret } from "./secret.js";
 
 export interface Storage {
   store: Store;
   replicator?: Replicator;
+  cluster?: Cluster;
 }
 
-export async function openStorage(
+export function openStorage(options: ServerOptions, log: Log, closers: Closers): Promise<Storage> {
+  return (options.store ? joinCluster : openFolder)(options, log, closers);
+}
+
+async function openFolder(
   { data, replica: url, env }: ServerOptions,
   log: Log,
   closers: Closers,
@@ -26,4 +36,27 @@ export async function openStorage(
   const replicator = new Replicator(replica, log);
   closers.add(() => replicator.close());
   return { store, replicator };
+}
+
+async function joinCluster(options: ServerOptions, log: Log, closers: Closers): Promise<Storage> {
+  if (options.replica) {
+    throw new Error("--replica copies a SQLite store. With --store, back up PostgreSQL instead.");
+  }
+  const secret = requireSharedSecret(options);
+  // The folder holds only caches, but two nodes must not write the same ones.
+  mkdirSync(options.data, { recursive: true, mode: 0o700 });
+  const unlock = lockFolder(options.data);
+  closers.add(async () => unlock());
+
+  // The driver is loaded only by a server that needs it.
+  const { openPostgresStore } = await import("../store/postgres/index.js");
+  const { Cluster } = await import("../cluster/cluster.js");
+  const connection = { url: options.store!, name: `dormer ${randomUUID()}` };
+  const store = await openPostgresStore({ ...connection, node: () => cluster.member.id });
+  closers.add(() => store.close());
+  const warn = (text: string): void => log({ level: "warn", text });
+  const cluster: Cluster = new Cluster({ ...connection, secret, warn });
+  closers.add(() => cluster.leave());
+  await cluster.join();
+  return { store, cluster };
 }

@@ -3,8 +3,8 @@ import { once } from "node:events";
 import { expect, onTestFinished } from "vitest";
 import { WebSocket } from "ws";
 import { buildAgent } from "../../src/build/build.js";
-import { startServer } from "../../src/server/index.js";
 import { agentFolder, onMessage, scratchFolder } from "../support/server.js";
+import { startOnStore } from "../support/stores.js";
 import { conversation, request, until } from "../support/wire.js";
 
 export const ADMIN_KEY = "an-operator-key-for-tests";
@@ -27,7 +27,7 @@ export async function serveSecured({ agents = [], auth = {}, ...options } = {}) 
   const data = scratchFolder();
   const logs = [];
   const start = (more) =>
-    startServer({
+    startOnStore({
       data,
       agents,
       port: 0,

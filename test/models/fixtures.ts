@@ -3,10 +3,10 @@ import path from "node:path";
 import { fileURLToPath } from "node:url";
 import { onTestFinished, vi } from "vitest";
 import { PROVIDERS } from "../../src/protocol/providers.js";
-import { startServer } from "../../src/server/index.js";
 import { serveKillable } from "../support/killable.js";
 import { modelServer } from "../support/model-server.js";
 import { agentFolder, onMessage, scratchFolder } from "../support/server.js";
+import { startOnStore } from "../support/stores.js";
 import { conversation, ofType, permission, request, until } from "../support/wire.js";
 
 const PACKAGES = fileURLToPath(new URL("../../node_modules", import.meta.url));
@@ -45,7 +45,7 @@ export async function start(source, config = {}) {
     env: () => model.env,
   };
   const logs = [];
-  const launch = (port) => startServer({ ...options, port, onLog: (line) => logs.push(line) });
+  const launch = (port) => startOnStore({ ...options, port, onLog: (line) => logs.push(line) });
   let running = await launch(0);
   onTestFinished(() => running.close());
   const { url } = running;

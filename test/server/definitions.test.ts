@@ -1,8 +1,8 @@
 import { expect, it, onTestFinished } from "vitest";
 import { AgentClient } from "../../src/node-client/index.js";
-import { startServer } from "../../src/server/index.js";
 import { modelServer } from "../support/model-server.js";
 import { agentFolder, onMessage, scratchFolder } from "../support/server.js";
+import { startOnStore } from "../support/stores.js";
 import { serveWithUsers } from "./with-users.js";
 
 const provider = { providerKey: "openai", modelName: "first" };
@@ -11,11 +11,11 @@ const config = { systemInstructions: "Be a pirate.", provider, theme: "dark" };
 async function serveWithModel() {
   const model = await modelServer();
   const options = { data: scratchFolder(), env: () => model.env, onLog() {} };
-  let server = await startServer({ ...options, port: 0 });
+  let server = await startOnStore({ ...options, port: 0 });
   onTestFinished(() => server.close());
   async function restart() {
     await server.close();
-    server = await startServer({ ...options, port: Number(new URL(server.url).port) });
+    server = await startOnStore({ ...options, port: Number(new URL(server.url).port) });
   }
   const client = new AgentClient(server.url);
   async function say(agentId, text) {

@@ -1,8 +1,8 @@
 import { describe, expect, it, onTestFinished } from "vitest";
 import { OperatorClient } from "../../src/operator/index.js";
-import { startServer } from "../../src/server/index.js";
 import { modelServer } from "../support/model-server.js";
 import { agentFolder, onMessage, scratchFolder } from "../support/server.js";
+import { startOnStore } from "../support/stores.js";
 import { request } from "../support/wire.js";
 import { serveWithUsers } from "./with-users.js";
 
@@ -185,7 +185,7 @@ describe("totals", () => {
       { models: { llm: "openai/m" } },
     );
     const options = { data: scratchFolder(), agents: [agent], env: () => model.env };
-    let server = await startServer({ ...options, port: 0 });
+    let server = await startOnStore({ ...options, port: 0 });
     onTestFinished(() => server.close());
     const client = new OperatorClient(server.url);
     await client.setPrices({ "openai/m": { input: 1e5, output: 2e5 } });
@@ -199,7 +199,7 @@ describe("totals", () => {
     await expect.poll(() => conversation.requests).toHaveLength(2);
     const [first, second] = conversation.requests;
     await server.close();
-    server = await startServer({ ...options, port: Number(new URL(server.url).port) });
+    server = await startOnStore({ ...options, port: Number(new URL(server.url).port) });
     await chat.respond(first, true);
     await chat.respond(second, false);
     await chat.waitForRun(runtimeRunId);

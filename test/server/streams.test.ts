@@ -1,9 +1,9 @@
 import { once } from "node:events";
-import { cpSync, rmSync } from "node:fs";
 import { get } from "node:http";
 import { describe, expect, it, onTestFinished, vi } from "vitest";
 import { HEARTBEAT_MS } from "../../src/protocol/frames.js";
-import { onMessage, scratchFolder } from "../support/server.js";
+import { onMessage } from "../support/server.js";
+import { backUp } from "../support/stores.js";
 import { clarification, ofType, until } from "../support/wire.js";
 import { ECHO, start, stateful } from "./fixtures.js";
 
@@ -62,6 +62,7 @@ describe.each(["sse", "ws"])("the live stream over %s", (transport) => {
     const { chat } = await start(TALKATIVE);
     const head = (await chat.turn()).events.length;
     const { frames } = await chat.listen(transport, "?frames=batch&after=2");
+    await until(() => frames[0]);
     await chat.turn();
     const all = await chat.history();
     await until(() => unbatched(frames).length >= all.length - 2);
@@ -152,7 +153,7 @@ describe("a WebSocket", () => {
 
 it("resyncs a cursor from before a restore, and not one from before a restart", async () => {
   const { server, chat } = await start(ECHO);
-  const backup = scratchFolder();
+  let restore;
   async function turnAndTakeCursor() {
     const { sequenceNumber } = (await chat.turn()).events.at(-1);
     const { generation } = await (await chat.listen("sse", "?frames=batch")).heard("BATCH");
@@ -161,12 +162,9 @@ it("resyncs a cursor from before a restore, and not one from before a restart", 
   const opening = async (cursor) => (await (await chat.listen("ws", cursor)).heard("BATCH")).opened;
 
   const saved = await turnAndTakeCursor();
-  await server.restart(() => cpSync(server.data, backup, { recursive: true }));
+  await server.restart(async () => (restore = await backUp(server.data)));
   const lost = await turnAndTakeCursor();
-  await server.restart(() => {
-    rmSync(server.data, { recursive: true });
-    cpSync(backup, server.data, { recursive: true });
-  });
+  await server.restart(restore);
   await chat.turn();
   await chat.turn();
   expect(await opening(lost)).toMatchObject({ reset: true, after: 0 });
@@ -177,6 +175,7 @@ describe("a reader that stops reading", () => {
   const FLOOD = onMessage(`
     for (let count = 0; count < 64; count++) {
       await ctx.emit("part", "x".repeat(1_000_000));
+      await (await ctx.sendMessage("History looks no further back")).streamToken(".", { final: true });
       await ctx.history({ limit: 1 });
     }`);
 

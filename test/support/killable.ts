@@ -6,6 +6,7 @@ import path from "node:path";
 import { onTestFinished } from "vitest";
 import { buildAgent } from "../../src/build/build.js";
 import { scratchFolder } from "./server.js";
+import { storeOptions } from "./stores.js";
 
 const SCRIPT = new URL("server-process.js", import.meta.url);
 
@@ -13,6 +14,7 @@ const SCRIPT = new URL("server-process.js", import.meta.url);
 export async function serveKillable(...agents) {
   const data = scratchFolder();
   const bundlesFile = path.join(scratchFolder(), "bundles.json");
+  const options = JSON.stringify({ data, ...(await storeOptions(data)) });
   let child;
 
   async function build(folders) {
@@ -29,7 +31,7 @@ export async function serveKillable(...agents) {
     },
     async start(...otherAgents) {
       if (otherAgents.length > 0) await build(otherAgents);
-      child = fork(SCRIPT, [data, bundlesFile], { execArgv: [] });
+      child = fork(SCRIPT, [options, bundlesFile], { execArgv: [] });
       server.url = await new Promise((resolve, reject) => {
         child.on("message", ({ url, line }) => (url ? resolve(url) : server.logs.push(line)));
         child.on("exit", (status) => reject(new Error(`The server exited with ${status}.`)));

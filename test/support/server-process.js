@@ -2,9 +2,9 @@
 import { readFileSync } from "node:fs";
 import { startServer } from "../../dist/server/index.js";
 
-const [data, bundlesFile] = process.argv.slice(2);
+const [options, bundlesFile] = process.argv.slice(2);
 const agents = JSON.parse(readFileSync(bundlesFile, "utf8"));
 const onLog = (line) => process.send({ line });
-const { url } = await startServer({ data, agents, port: 0, onLog });
+const { url } = await startServer({ ...JSON.parse(options), agents, port: 0, onLog });
 process.send({ url });
 process.on("disconnect", () => process.exit());

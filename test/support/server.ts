@@ -3,7 +3,7 @@ import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import path from "node:path";
 import { onTestFinished } from "vitest";
-import { startServer } from "../../src/server/index.js";
+import { startOnStore } from "./stores.js";
 
 export function scratchFolder() {
   const folder = mkdtempSync(path.join(tmpdir(), "dormer-test-"));
@@ -39,7 +39,7 @@ export function onMessage(body) {
 export async function serve(...agents) {
   const data = scratchFolder();
   const logs = [];
-  const start = (port) => startServer({ data, agents, port, onLog: (line) => logs.push(line) });
+  const start = (port) => startOnStore({ data, agents, port, onLog: (line) => logs.push(line) });
   let server = await start(0);
   onTestFinished(() => server.close());
   const { url } = server;

@@ -41,14 +41,14 @@ export async function request(url, method = "GET", sent?, headers?) {
 /** One agent on one branch. `server.url` is read at each call, so it may change at a restart. */
 export function conversation(
   server,
-  { agentId = "agent", sessionId = "s", branchId = "main" } = {},
+  { agentId = "agent", sessionId = "s", branchId = "main", headers = {} } = {},
 ) {
   const branchPath = `/sessions/${encodeURIComponent(sessionId)}/branches/${branchId}`;
   const url = (route) => `${server.url}/agents/${agentId}${branchPath}/${route}`;
-  const get = async (route) => (await request(url(route))).body;
-  const post = (route, body) => request(url(route), "POST", body);
+  const get = async (route) => (await request(url(route), "GET", undefined, headers)).body;
+  const post = (route, body) => request(url(route), "POST", body, headers);
   const history = async (query = "") =>
-    (await request(`${server.url}${branchPath}/events${query}`)).body;
+    (await request(`${server.url}${branchPath}/events${query}`, "GET", undefined, headers)).body;
 
   /** Takes text or a whole input. Resolves with the id of its run. */
   async function send(input) {
@@ -98,10 +98,10 @@ export function conversation(
     stop: (request = {}) => post("interrupt", request),
     respond: async (response) => (await post("responses", response)).body,
     /** `transport` is "sse" or "ws". */
-    listen: (transport, query = "", headers?) =>
+    listen: (transport, query = "", ownHeaders = headers) =>
       transport === "ws"
-        ? openSocket(url(`ws${query}`), headers)
-        : openEventStream(url(`events/live${query}`), headers),
+        ? openSocket(url(`ws${query}`), ownHeaders)
+        : openEventStream(url(`events/live${query}`), ownHeaders),
   };
 }
 

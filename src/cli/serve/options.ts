@@ -9,6 +9,7 @@ export interface PlaceOptions {
   port: number;
   host: string;
   data: string;
+  store?: string;
   replica?: string;
   sandboxFolders?: string[];
 }
@@ -36,6 +37,7 @@ export function placeOptions(): Option[] {
       // Node takes an empty address for all of them.
       .argParser((text) => text || DEFAULT_HOST),
     dataOption(),
+    new Option("--store <url>", "postgres://…, to run as one of several nodes"),
     new Option("--replica <url>", "s3://bucket/path, to replicate to and restore from"),
     sandboxFoldersOption(),
   ].map(withVariable);

@@ -23,10 +23,10 @@ export async function runServe(
   env: () => Variables,
 ): Promise<void> {
   const bundler = folders.length > 0 ? await import("esbuild") : undefined;
-  const { data, host, port, replica } = options;
+  const { data, host, port, store, replica } = options;
   const { DORMER_ADMIN_KEY: adminKey, DORMER_SECRET: secret } = env();
   const server = await startServer({
-    ...{ data, host, port, replica, secret, env, onLog },
+    ...{ data, host, port, store, replica, secret, env, onLog },
     agents: folders,
     sandboxFolders: options.sandboxFolders,
     auth: { adminKey, cors: options.cors, oidc: oidcOf(options) },

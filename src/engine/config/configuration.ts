@@ -31,34 +31,22 @@ export class Configuration {
   }
 
   /** Awake instances hear of it at once, even in mid-turn. */
-  async change(address: ConfigAddress, patch: JsonObject): Promise<ConfigView> {
-    const { store, config, vault } = this.services;
-    const { principal, agentId, sessionId } = address;
-    const manifest = await this.#authorize(address);
-    const forbidden = principal.isOperator
-      ? undefined
-      : Object.keys(patch).find((key) => !isUserWritable(manifest, key));
-    if (forbidden !== undefined) {
-      throw new Refusal("Forbidden", `"${forbidden}" is not a setting that users may change.`);
-    }
+  change({ sessionId, ...address }: ConfigAddress, patch: JsonObject): Promise<ConfigView> {
+    if (sessionId === undefined) return this.changeOperator(address, patch);
+    return this.changeSession({ ...address, sessionId }, patch);
+  }
 
-    let layer = EMPTY_LAYER;
-    const exists = await store.updateValue({ sessionId, name: layerName(agentId) }, (stored) => {
-      layer = changeLayer(
-        stored ? (JSON.parse(stored) as Layer) : EMPTY_LAYER,
-        patch,
-        manifest,
-        vault,
-      );
-      return JSON.stringify(layer);
-    });
-    if (!exists) throw sessionNotFound(sessionId!);
+  async changeOperator(address: ConfigAddress, patch: JsonObject): Promise<ConfigView> {
+    const { manifest, layer } = await this.#store(address, patch);
+    this.services.config.operatorLayers.set(manifest.id, layer);
+    for (const branch of this.branches.all()) branch.configChanged();
+    return this.#view(address, manifest, layer);
+  }
 
-    if (sessionId === undefined) config.operatorLayers.set(agentId, layer);
-    else
-      await this.branches.withLoadedSession(sessionId, (session) =>
-        session.config.set(agentId, layer),
-      );
+  async changeSession(address: Required<ConfigAddress>, patch: JsonObject): Promise<ConfigView> {
+    const { agentId, sessionId } = address;
+    const { manifest, layer } = await this.#store(address, patch);
+    await this.branches.withLoadedSession(sessionId, ({ config }) => config.set(agentId, layer));
     for (const branch of this.branches.all(sessionId)) branch.configChanged();
     return this.#view(address, manifest, layer);
   }
@@ -75,6 +63,30 @@ export class Configuration {
       hasChanged = true;
     }
     if (hasChanged) for (const branch of this.branches.all()) branch.configChanged();
+  }
+
+  async #store(
+    address: ConfigAddress,
+    patch: JsonObject,
+  ): Promise<{ manifest: AgentManifest; layer: Layer }> {
+    const { store, vault } = this.services;
+    const { principal, agentId, sessionId } = address;
+    const manifest = await this.#authorize(address);
+    const forbidden = principal.isOperator
+      ? undefined
+      : Object.keys(patch).find((key) => !isUserWritable(manifest, key));
+    if (forbidden !== undefined) {
+      throw new Refusal("Forbidden", `"${forbidden}" is not a setting that users may change.`);
+    }
+
+    let layer = EMPTY_LAYER;
+    const exists = await store.updateValue({ sessionId, name: layerName(agentId) }, (stored) => {
+      const current = stored ? (JSON.parse(stored) as Layer) : EMPTY_LAYER;
+      layer = changeLayer(current, patch, manifest, vault);
+      return JSON.stringify(layer);
+    });
+    if (!exists) throw sessionNotFound(sessionId!);
+    return { manifest, layer };
   }
 
   async #authorize({ principal, agentId, sessionId }: ConfigAddress): Promise<AgentManifest> {

@@ -1,3 +1,4 @@
+import { shuttingDown } from "../../engine/refusal.js";
 import { HttpError } from "../problem.js";
 import type { HttpServices } from "../services.js";
 import { route } from "./route.js";
@@ -18,7 +19,8 @@ export const operationRoutes = [
     path: "/health",
     access: "public",
     summary: "Answers 200 if the server is ready and can commit, and else 503",
-    async handle({ monitor }) {
+    async handle({ monitor, engine }) {
+      if (engine.branches.isClosing) throw shuttingDown();
       if (await monitor.canCommit()) return { status: "ok" };
       const message = "The store cannot commit. The server's log has the cause.";
       throw new HttpError(503, "Unavailable", message);

@@ -5,10 +5,12 @@
 export const COORDINATION_SCHEMA = `
 CREATE UNLOGGED TABLE nodes (
   id text PRIMARY KEY,
-  expires_at timestamptz NOT NULL
+  expires_at timestamptz NOT NULL,
+  connection_name text,
+  secret_check text
 );
 
--- Which node looks after a session ("session/<id>") or a shared cubby ("cubby/<name>").
+-- Which node looks after each session and shared cubby that is in use.
 CREATE UNLOGGED TABLE leases (
   name text PRIMARY KEY,
   node text NOT NULL REFERENCES nodes ON DELETE CASCADE,
@@ -29,7 +31,10 @@ CREATE UNLOGGED TABLE watchers (
   node text NOT NULL REFERENCES nodes ON DELETE CASCADE,
   id bigint NOT NULL,
   lease text NOT NULL,
-  watcher text NOT NULL,
+  branch_key text NOT NULL,
+  responder text,
+  tools text,
+  since timestamptz NOT NULL DEFAULT now(),
   PRIMARY KEY (node, id)
 );
 CREATE INDEX watchers_by_lease ON watchers (lease);

@@ -1,0 +1,116 @@
+/** Runs each procedure on the node that has its lease. Calls made in order arrive in order. */
+import { setTimeout as sleep } from "node:timers/promises";
+import { shuttingDown } from "../engine/refusal.js";
+import { Declined, Unanswered } from "./calls.js";
+import type { LeaseName } from "./lease-names.js";
+import type { Member } from "./member.js";
+
+const RETRY_MS = 50;
+/** Longer than a node takes to drain, or to be found dead. */
+const PATIENCE_MS = 10_000;
+
+export interface Procedure {
+  name: string;
+  leaseFor(args: unknown[]): LeaseName;
+  /** Whether to make the call again if its node goes without answering. */
+  isRepeatable(args: unknown[]): boolean;
+  run(args: unknown[]): Promise<unknown>;
+}
+
+interface Route {
+  node: string;
+  calls: number;
+}
+
+export class Router {
+  isDraining = false;
+  readonly #lookups = new Map<string, Promise<string>>();
+  /** Where calls have lately been sent. If that is out of date, the node there passes them on. */
+  readonly #routes = new Map<string, Route>();
+
+  constructor(private readonly node: { readonly member: Member }) {}
+
+  /** `isForwarded` says that another node has sent the call here. */
+  run(procedure: Procedure, args: unknown[], isForwarded = false): Promise<unknown> {
+    const lease = procedure.leaseFor(args);
+    const { membership, leases } = this.node.member;
+    const isLeaving = this.isDraining && lease.isDrained;
+    if (isLeaving && isForwarded) return Promise.reject(new Declined());
+    if (!isLeaving && leases.has(lease.name) && membership.isCertain) {
+      return this.#runHere(procedure, args, lease);
+    }
+    return this.#seek(procedure, args, lease, isForwarded);
+  }
+
+  forgetIdleRoutes(): void {
+    for (const [name, { calls }] of this.#routes) if (calls === 0) this.#routes.delete(name);
+  }
+
+  async #runHere(procedure: Procedure, args: unknown[], lease: LeaseName): Promise<unknown> {
+    const release = this.node.member.leases.keep(lease.name);
+    try {
+      return await procedure.run(args);
+    } finally {
+      release();
+    }
+  }
+
+  async #seek(
+    procedure: Procedure,
+    args: unknown[],
+    lease: LeaseName,
+    isForwarded: boolean,
+  ): Promise<unknown> {
+    for (const giveUpAt = performance.now() + PATIENCE_MS; ; await sleep(RETRY_MS)) {
+      try {
+        // Only the first node goes by a remembered route, so a call cannot go round in a circle.
+        const route = isForwarded ? undefined : this.#routes.get(lease.name);
+        const node = await (this.#lookups.get(lease.name) ?? route?.node ?? this.#lookUp(lease));
+        const { id, leases } = this.node.member;
+        if (node !== id) return await this.#forward(node, procedure, args, lease);
+        if (!leases.has(lease.name) || (this.isDraining && lease.isDrained)) throw new Declined();
+        return await this.#runHere(procedure, args, lease);
+      } catch (error) {
+        const isSafe =
+          error instanceof Declined ||
+          (error instanceof Unanswered && procedure.isRepeatable(args));
+        if (!isSafe || performance.now() > giveUpAt) throw error;
+      }
+    }
+  }
+
+  #lookUp(lease: LeaseName): Promise<string> {
+    const lookup = this.#findHolder(lease).finally(() => this.#lookups.delete(lease.name));
+    this.#lookups.set(lease.name, lookup);
+    return lookup;
+  }
+
+  async #findHolder(lease: LeaseName): Promise<string> {
+    const { membership, leases } = this.node.member;
+    if (!membership.isCertain) await membership.renew();
+    if (!this.isDraining || !lease.isDrained) return leases.take(lease);
+    const others = [...membership.others];
+    if (others.length === 0) throw shuttingDown();
+    return others[Math.floor(Math.random() * others.length)]!;
+  }
+
+  async #forward(
+    node: string,
+    procedure: Procedure,
+    args: unknown[],
+    { name }: LeaseName,
+  ): Promise<unknown> {
+    let route = this.#routes.get(name);
+    if (route?.node !== node) this.#routes.set(name, (route = { node, calls: 0 }));
+    route.calls++;
+    try {
+      return await this.node.member.calls.make(node, procedure.name, args);
+    } catch (error) {
+      const isMisdirected = error instanceof Declined || error instanceof Unanswered;
+      if (isMisdirected && this.#routes.get(name) === route) this.#routes.delete(name);
+      throw error;
+    } finally {
+      route.calls--;
+    }
+  }
+}

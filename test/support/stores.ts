@@ -1,0 +1,65 @@
+/**
+ * The end-to-end tests run twice: on SQLite, and on PostgreSQL. There a "server" is two nodes that
+ * take requests in turn, so that about half of all calls reach the node without the session.
+ */
+import { randomUUID } from "node:crypto";
+import { cpSync, rmSync } from "node:fs";
+import path from "node:path";
+import { inject, it, onTestFinished } from "vitest";
+import { startServer } from "../../src/server/index.js";
+import { startBalancer } from "./balancer.js";
+import { queryOnce } from "./postgres.js";
+
+const postgresUrl = inject("postgresUrl");
+const SECRET = "a secret that the nodes share";
+const databases = new Map();
+
+/** For a test about the data folder's own files. */
+export const itOnSqlite = postgresUrl ? () => {} : it;
+
+/** The options that put a server on this run's store. One data folder keeps one database. */
+export async function storeOptions(data) {
+  if (!postgresUrl) return {};
+  if (!databases.has(data)) {
+    databases.set(data, await createDatabase("template1"));
+  }
+  return { store: new URL(databases.get(data), postgresUrl).href, secret: SECRET };
+}
+
+async function createDatabase(template) {
+  const name = `test_${randomUUID().replaceAll("-", "")}`;
+  await queryOnce(postgresUrl, `CREATE DATABASE ${name} TEMPLATE ${template}`);
+  return name;
+}
+
+/** Copies a stopped server's store. The result puts the copy in its place. */
+export async function backUp(data) {
+  if (postgresUrl) {
+    const copy = await createDatabase(databases.get(data));
+    return () => databases.set(data, copy);
+  }
+  const copy = `${data}-backup`;
+  cpSync(data, copy, { recursive: true });
+  onTestFinished(() => rmSync(copy, { recursive: true }));
+  return () => {
+    rmSync(data, { recursive: true });
+    cpSync(copy, data, { recursive: true });
+  };
+}
+
+/** Takes and gives what `startServer` does. */
+export async function startOnStore(options) {
+  if (!postgresUrl) return startServer(options);
+  const shared = { ...options, ...(await storeOptions(options.data)), port: 0 };
+  const nodes = [await startServer(shared)];
+  nodes.push(await startServer({ ...shared, data: path.join(options.data, "cache", "second") }));
+  const balancer = await startBalancer(() => nodes.map(({ url }) => url), options.port);
+  return {
+    url: balancer.url,
+    deploy: async (agent) => (await Promise.all(nodes.map((node) => node.deploy(agent))))[0],
+    async close() {
+      await Promise.all(nodes.map((node) => node.close()));
+      await balancer.close();
+    },
+  };
+}
