@@ -21,6 +21,8 @@ export default defineConfig({
           ...shared,
           name: "postgres",
           include: ["test/{server,models,adapters,access,sandboxes}/*.test.ts"],
+          // It counts requests to the issuer, which each node makes for itself.
+          exclude: ["test/access/oidc.test.ts"],
           globalSetup: "test/support/postgres-setup.ts",
         },
       },

@@ -59,6 +59,10 @@ export class Calls {
       .catch((error: unknown) => answer(answerFor(error)));
   }
 
+  neverArrived(id: number): void {
+    this.#settle(id, { declined: true });
+  }
+
   /** A node that has joined since `askedAt` is missing from `alive`, and has not gone. */
   failUnless(alive: Set<string>, askedAt: number): void {
     for (const [id, pending] of this.#pending) {

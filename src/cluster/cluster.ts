@@ -41,9 +41,9 @@ export class Cluster {
     this.member = this.#newMember();
   }
 
-  /** Call it once the store has made its tables. */
-  join(): Promise<void> {
-    return this.member.membership.joinFirstTime();
+  /** Call it once the store has made its tables. `predecessor` is the `name` of a node known dead. */
+  join(predecessor: string | undefined): Promise<void> {
+    return this.member.membership.joinFirstTime(predecessor);
   }
 
   /** From now on, these parts' methods run on the nodes that `placement.ts` names. */

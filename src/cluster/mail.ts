@@ -11,18 +11,27 @@ const PARCELS_AT_ONCE = 8;
 
 const POST = `
   WITH posted AS (
-    INSERT INTO mail (recipient, sender, serial, body) SELECT id, $2, $3, $4 FROM nodes WHERE id = $1
-    ON CONFLICT DO NOTHING
+    INSERT INTO mail (recipient, sender, serial, body) VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING
   )
   SELECT pg_notify($1, '')`;
 
-/** A parcel is removed by the next statement, so that a cut connection loses none. */
+/** A parcel is removed only by the next statement, so that a cut connection loses none. */
 const COLLECT = `
-  WITH collected AS (SELECT * FROM unnest($2::text[], $3::bigint[]) AS given (sender, serial)),
-  removed AS (DELETE FROM mail WHERE recipient = $1 AND (sender, serial) IN (TABLE collected))
-  SELECT sender, serial, body FROM mail
-  WHERE recipient = $1 AND (sender, serial) NOT IN (TABLE collected)
-  ORDER BY serial LIMIT ${PARCELS_AT_ONCE}`;
+  WITH received AS (SELECT * FROM unnest($2::text[], $3::bigint[]) AS given (sender, serial)),
+  removed AS (DELETE FROM mail WHERE recipient = $1 AND (sender, serial) IN (TABLE received))
+  UPDATE mail SET is_collected = true WHERE recipient = $1 AND (sender, serial) IN (
+    SELECT sender, serial FROM mail WHERE recipient = $1 AND (sender, serial) NOT IN (TABLE received)
+    ORDER BY serial LIMIT ${PARCELS_AT_ONCE}
+  )
+  RETURNING sender, serial, body`;
+
+const RECALL = `
+  WITH recalled AS (
+    DELETE FROM mail
+    WHERE recipient = ANY ($2) AND sender = $1 AND recipient NOT IN (SELECT id FROM nodes)
+    RETURNING body, is_collected
+  )
+  SELECT body FROM recalled WHERE NOT is_collected`;
 
 interface Parcel {
   sender: string;
@@ -39,6 +48,8 @@ interface Outbox {
 
 export class Mail<Message> {
   readonly #outboxes = new Map<string, Outbox>();
+  /** The nodes that may have parcels from this one. */
+  readonly #recipients = new Set<string>();
   readonly #lastSerials = new Map<string, number>();
   readonly #collecting = new Rounds(() => this.#collect());
   #collected: Omit<Parcel, "body">[] = [];
@@ -49,7 +60,7 @@ export class Mail<Message> {
     private readonly receive: (message: Message, sender: string) => void,
   ) {}
 
-  /** A message to this node itself is received at once. One to a node that has gone is dropped. */
+  /** A message to this node itself is received at once. */
   send(recipient: string, message: Message): void {
     if (recipient === this.link.node) return this.receive(message, recipient);
     const outbox = this.#outboxFor(recipient);
@@ -67,6 +78,16 @@ export class Mail<Message> {
     await Promise.allSettled(unsent.map(({ rounds }) => rounds.next()));
   }
 
+  /** Takes back the mail to nodes that have gone. Gives the messages that they certainly never saw. */
+  async recall(alive: Set<string>): Promise<Message[]> {
+    await this.flush();
+    const gone = [...this.#recipients].filter((node) => !alive.has(node));
+    if (gone.length === 0) return [];
+    for (const node of gone) this.#recipients.delete(node);
+    const parcels = await this.link.query<Parcel>(RECALL, [this.link.node, gone]);
+    return parcels.flatMap(({ body }) => unpack<Message>(body));
+  }
+
   #outboxFor(recipient: string): Outbox {
     let outbox = this.#outboxes.get(recipient);
     if (!outbox) {
@@ -82,6 +103,7 @@ export class Mail<Message> {
       const { serial, body } = outbox.sealed;
       await this.link.query(POST, [recipient, this.link.node, serial, body]);
       outbox.sealed = undefined;
+      this.#recipients.add(recipient);
     }
     if (this.#outboxes.get(recipient) === outbox) this.#outboxes.delete(recipient);
   }
@@ -92,18 +114,20 @@ export class Mail<Message> {
     const parcels = await this.link.query<Parcel>(COLLECT, [this.link.node, senders, serials]);
     this.#collected = parcels.map(({ sender, serial }) => ({ sender, serial }));
     if (parcels.length === PARCELS_AT_ONCE) void this.collect();
-    for (const { sender, serial, body } of parcels) {
+    for (const { sender, serial, body } of parcels.sort((a, b) => a.serial - b.serial)) {
       if (serial <= (this.#lastSerials.get(sender) ?? 0)) continue;
       this.#lastSerials.set(sender, serial);
-      for (const message of deserialize(body) as Buffer[]) {
-        this.receive(deserialize(message) as Message, sender);
-      }
+      for (const message of unpack<Message>(body)) this.receive(message, sender);
     }
   }
 }
 
 function hasMail({ waiting, sealed }: Outbox): boolean {
   return sealed !== undefined || waiting.length > 0;
+}
+
+function unpack<Message>(body: Buffer): Message[] {
+  return (deserialize(body) as Buffer[]).map((message) => deserialize(message) as Message);
 }
 
 function takeParcel(waiting: Buffer[]): Buffer[] {

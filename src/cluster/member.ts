@@ -90,13 +90,16 @@ export class Member {
   #onRenewed(others: Set<string>, askedAt: number): void {
     const hasAnyoneGone = !this.#known || [...this.#known].some((node) => !others.has(node));
     this.#known = others;
-    // Its last answers may still be in the table.
-    void this.mail.collect().then(() => this.calls.failUnless(others, askedAt), ignore);
-    void this.mail.flush();
+    this.#checkMail(others, askedAt).catch(() => {});
     this.watchers.retryIfFailed();
     if (hasAnyoneGone) this.watchers.dropAllBut((node) => node === this.id || others.has(node));
     this.host.beat(hasAnyoneGone);
   }
-}
 
-function ignore(): void {}
+  /** The last answers of a node that has gone may still be in the table, as may calls to it. */
+  async #checkMail(others: Set<string>, askedAt: number): Promise<void> {
+    const [unseen] = await Promise.all([this.mail.recall(others), this.mail.collect()]);
+    for (const message of unseen) if (message.kind === "call") this.calls.neverArrived(message.id);
+    this.calls.failUnless(others, askedAt);
+  }
+}

@@ -10,7 +10,8 @@ const BEAT_MS = 500;
 const LEASE = `interval '${LEASE_MS} milliseconds'`;
 
 /** After a restart of the database every lease has run out, so all get time to be renewed. */
-const HAS_RUN_OUT = `expires_at < now() AND pg_postmaster_start_time() + ${LEASE} < now()`;
+const HAS_RUN_OUT = `(expires_at = '-infinity'
+  OR greatest(expires_at, pg_postmaster_start_time() + ${LEASE}) < now())`;
 
 const RENEW = `
   WITH renewed AS (UPDATE nodes SET expires_at = now() + ${LEASE} WHERE id = $1 RETURNING id)
@@ -25,6 +26,12 @@ const DISCONNECT = `
 
 const REMOVE = `
   DELETE FROM nodes WHERE id IN (SELECT id FROM nodes WHERE ${HAS_RUN_OUT} FOR UPDATE SKIP LOCKED)`;
+
+/** A sender that lives takes back its own mail, to learn which of it was never seen. */
+const REMOVE_ORPHANED_MAIL = `
+  DELETE FROM mail WHERE NOT EXISTS (SELECT FROM nodes WHERE id IN (recipient, sender))`;
+
+const EXPIRE = "UPDATE nodes SET expires_at = '-infinity' WHERE connection_name = $1";
 
 /** It is one statement, so that a node which stops half way holds no lock. */
 const JOIN = `
@@ -63,7 +70,8 @@ export class Membership {
   }
 
   /** Unlike `start`, it waits, and fails if the node does not belong with the others. */
-  async joinFirstTime(): Promise<void> {
+  async joinFirstTime(predecessor: string | undefined): Promise<void> {
+    if (predecessor) await this.link.urgently(EXPIRE, [predecessor]);
     this.start();
     await this.renew();
     if ((await this.link.urgently(WITH_OTHER_SECRET, [this.secretCheck])).length === 0) return;
@@ -91,7 +99,7 @@ export class Membership {
   /** Spares the others the wait for the lease to run out. */
   async leave(): Promise<void> {
     await this.link.urgently("DELETE FROM nodes WHERE id = $1", [this.link.node]);
-    await this.link.nudgeAll();
+    await this.#announceRemoval();
   }
 
   async #beat(): Promise<void> {
@@ -126,6 +134,11 @@ export class Membership {
   async #removeExpired(): Promise<void> {
     await this.link.urgently(DISCONNECT);
     await this.link.urgently(REMOVE);
+    await this.#announceRemoval();
+  }
+
+  async #announceRemoval(): Promise<void> {
     await this.link.nudgeAll();
+    await this.link.urgently(REMOVE_ORPHANED_MAIL);
   }
 }

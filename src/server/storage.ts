@@ -1,6 +1,7 @@
 /** Opens the store: PostgreSQL, or SQLite, which a replica restores first and copies afterwards. */
 import { randomUUID } from "node:crypto";
-import { mkdirSync } from "node:fs";
+import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import path from "node:path";
 import type { Cluster } from "../cluster/cluster.js";
 import { lockFolder } from "../store/sqlite/folder-lock.js";
 import { openSqliteStore } from "../store/sqlite/index.js";
@@ -57,6 +58,14 @@ async function joinCluster(options: ServerOptions, log: Log, closers: Closers): 
   const warn = (text: string): void => log({ level: "warn", text });
   const cluster: Cluster = new Cluster({ ...connection, secret, warn });
   closers.add(() => cluster.leave());
-  await cluster.join();
+  await cluster.join(succeedTo(options.data, connection.name));
   return { store, cluster };
+}
+
+/** Gives the name of the last node in this folder. It is dead, so its lease need not be waited out. */
+function succeedTo(data: string, name: string): string | undefined {
+  const file = path.join(data, "node-name");
+  const predecessor = existsSync(file) ? readFileSync(file, "utf8") : undefined;
+  writeFileSync(file, name);
+  return predecessor;
 }

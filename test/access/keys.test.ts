@@ -1,6 +1,7 @@
-import { readFileSync, readdirSync, statSync } from "node:fs";
+import { readFileSync, statSync } from "node:fs";
 import path from "node:path";
 import { describe, expect, it } from "vitest";
+import { storedBytes } from "../support/stores.js";
 import { until } from "../support/wire.js";
 import { ADMIN_KEY, callerAgent, payloadOf, refusalOf, serveSecured } from "./support.js";
 
@@ -12,8 +13,7 @@ describe("an operator key", () => {
     expect((await key.call("GET", "/keys")).body).toEqual([
       { id: key.id, name: "full", scope: "full", createdAt: expect.any(String) },
     ]);
-    const files = readdirSync(server.data, { withFileTypes: true }).filter((file) => file.isFile());
-    const stored = files.map(({ name }) => readFileSync(path.join(server.data, name))).join();
+    const stored = (await storedBytes(server.data)).join();
     expect(stored).toContain(key.id);
     expect(stored).not.toContain(key.credential.slice(-20));
     expect(stored).not.toContain(ADMIN_KEY);

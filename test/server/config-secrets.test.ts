@@ -4,6 +4,7 @@ import { expect, it } from "vitest";
 import { AgentClient } from "../../src/node-client/index.js";
 import { serveKillable } from "../support/killable.js";
 import { agentFolder, onMessage } from "../support/server.js";
+import { itOnSqlite, storedBytes } from "../support/stores.js";
 import { upstream } from "../support/upstream.js";
 import { start } from "./fixtures.js";
 
@@ -47,23 +48,31 @@ it("keeps a secret out of answers, logs, journals and files, though a turn uses 
 
   // Killed, so that the journal is still in the write-ahead log.
   await server.kill();
-  const everything = [JSON.stringify([answers, server.logs]), ...filesIn(server.data)].join();
+  const stored = await storedBytes(server.data);
+  const everything = [
+    JSON.stringify([answers, server.logs]),
+    ...stored,
+    ...filesIn(server.data),
+  ].join();
   expect(everything).toContain("in-the-clear");
   expect(everything.match(/.{0,80}hush-.{0,20}/g)).toBeNull();
 });
 
-it("says so when the server's own secret has changed, until the value is set again", async () => {
-  const { server, chat } = await start(SHOWING, { settings });
-  const client = new AgentClient(server.url);
-  await client.updateConfig("agent", { apiKey: "old" });
-  await server.restart(() => writeFileSync(path.join(server.data, "secret.key"), "x".repeat(32)));
+itOnSqlite(
+  "says so when the server's own secret has changed, until the value is set again",
+  async () => {
+    const { server, chat } = await start(SHOWING, { settings });
+    const client = new AgentClient(server.url);
+    await client.updateConfig("agent", { apiKey: "old" });
+    await server.restart(() => writeFileSync(path.join(server.data, "secret.key"), "x".repeat(32)));
 
-  const problem = /another DORMER_SECRET. Set it with: dormer config set agent apiKey$/;
-  expect((await chat.attempt("go")).outcome).toMatch(problem);
-  expect((await client.getConfig("agent")).problem).toMatch(problem);
-  await client.updateConfig("agent", { apiKey: "new" });
-  expect((await chat.turn()).emitted).toEqual([[{}, { apiKey: "new" }]]);
-});
+    const problem = /another DORMER_SECRET. Set it with: dormer config set agent apiKey$/;
+    expect((await chat.attempt("go")).outcome).toMatch(problem);
+    expect((await client.getConfig("agent")).problem).toMatch(problem);
+    await client.updateConfig("agent", { apiKey: "new" });
+    expect((await chat.turn()).emitted).toEqual([[{}, { apiKey: "new" }]]);
+  },
+);
 
 it("shows no value when a key becomes a secret, or stops being one", async () => {
   const { server, chat } = await start(SHOWING, { settings });

@@ -1,7 +1,6 @@
 /** An agent that runs whatever SQL it is sent, with a cubby of each scope, named after it. */
 import { readdirSync } from "node:fs";
 import path from "node:path";
-import { openDatabase } from "../../src/store/sqlite/open-database.js";
 import { agentFolder, writeFiles } from "../support/server.js";
 import { conversation } from "../support/wire.js";
 
@@ -44,19 +43,6 @@ export function sqlOn(server, address?) {
 }
 
 export function cacheFiles({ data }) {
-  const entries = readdirSync(path.join(data, "cache", "cubbies"), {
-    recursive: true,
-    withFileTypes: true,
-  });
+  const entries = readdirSync(path.join(data, "cache"), { recursive: true, withFileTypes: true });
   return entries.filter((entry) => entry.isFile() && /^([0-9a-f]+|shared)$/.test(entry.name));
-}
-
-/** Only while the server is down. */
-export function storedRows({ data }, table) {
-  const database = openDatabase(path.join(data, "dormer.db"));
-  try {
-    return database.get(`SELECT count(*) AS count FROM ${table}`).count;
-  } finally {
-    database.close();
-  }
 }

@@ -4,8 +4,9 @@ import { fileURLToPath } from "node:url";
 import { describe, expect, it } from "vitest";
 import { testAgent } from "../../src/testing/index.js";
 import { agentFolder, onMessage, serve } from "../support/server.js";
+import { storedRows } from "../support/stores.js";
 import { conversation, request } from "../support/wire.js";
-import { ADD, LIST, cacheFiles, sqlAgent, sqlOn, storedRows } from "./cubbies-support.js";
+import { ADD, LIST, cacheFiles, sqlAgent, sqlOn } from "./cubbies-support.js";
 
 describe("a cubby", () => {
   it("belongs to a branch, or is shared among sessions, and outlasts its cache", async () => {
@@ -133,9 +134,9 @@ it("frees a deleted session's data and cache files, and leaves shared cubbies wh
 
   expect((await request(`${server.url}/sessions/s`, "DELETE")).status).toBe(204);
   await expect.poll(() => cacheFiles(server)).toHaveLength(1);
-  await server.restart(() => {
+  await server.restart(async () => {
     for (const table of ["branches", "segments", "page_versions", "receipts"])
-      expect(storedRows(server, table), table).toBe(0);
+      expect(await storedRows(server.data, table), table).toBe(0);
   });
   expect([await sql.notes("branch"), await sql.notes("user")]).toEqual([[], ["shared"]]);
 });

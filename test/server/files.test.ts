@@ -4,6 +4,7 @@ import { describe, expect, it, onTestFinished, vi } from "vitest";
 import { AgentClient } from "../../src/node-client/index.js";
 import { serveKillable } from "../support/killable.js";
 import { onMessage } from "../support/server.js";
+import { itOnSqlite } from "../support/stores.js";
 import { upstream } from "../support/upstream.js";
 import { request } from "../support/wire.js";
 import { report, start } from "./fixtures.js";
@@ -205,7 +206,7 @@ describe("a fork", () => {
   });
 });
 
-it("leaves no trace on disk of a deleted file, or of a deleted session's", async () => {
+itOnSqlite("leaves no trace on disk of a deleted file, or of a deleted session's", async () => {
   const { server, client, upload } = await withFiles();
   const isOnDisk = (text) =>
     readdirSync(server.data, { withFileTypes: true }).some(

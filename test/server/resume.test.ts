@@ -1,8 +1,7 @@
 /** Each test kills a real server process while a turn is open. */
-import { readFileSync, readdirSync } from "node:fs";
-import path from "node:path";
 import { describe, expect, it } from "vitest";
 import { agentFolder, onMessage } from "../support/server.js";
+import { storedBytes } from "../support/stores.js";
 import { clarification, conversation, ofType, permission, until } from "../support/wire.js";
 import { agentWith, report } from "./fixtures.js";
 import { startKillable } from "./killable-agent.js";
@@ -91,9 +90,7 @@ describe("a request that a kill cuts off", () => {
     const runId = await chat.send("a recognisable input");
     for (const name of Object.keys(requests)) await service.received(`/hold-${name}`);
     await server.kill();
-    const files = readdirSync(server.data).map((name) =>
-      readFileSync(path.join(server.data, name)),
-    );
+    const files = await storedBytes(server.data);
     const isOnDisk = (text) => files.some((bytes) => bytes.includes(text));
     expect(["a recognisable input", "/hold-post", "Bearer-top-secret"].map(isOnDisk)).toEqual([
       true,

@@ -3,6 +3,7 @@ import path from "node:path";
 import jsonPatch from "fast-json-patch";
 import { describe, expect, it } from "vitest";
 import { agentFolder, onMessage } from "../support/server.js";
+import { itOnSqlite } from "../support/stores.js";
 import { ofType, request, until } from "../support/wire.js";
 import { report, start, stateful } from "./fixtures.js";
 
@@ -174,33 +175,36 @@ describe("size", () => {
   const bytesIn = (folder) =>
     readdirSync(folder).reduce((sum, name) => sum + statSync(path.join(folder, name)).size, 0);
 
-  it("of what is written and sent follows the change, up to a limit that keeps the state", async () => {
-    const { server, chat } = await start(
-      stateful(
-        { defaults: "{ rows: [] }", statics: `static shared = ["rows"]` },
-        `const rows = (count) => Array.from({ length: count }, () => ({ text: crypto.randomUUID().repeat(28) }));
+  itOnSqlite(
+    "of what is written and sent follows the change, up to a limit that keeps the state",
+    async () => {
+      const { server, chat } = await start(
+        stateful(
+          { defaults: "{ rows: [] }", statics: `static shared = ["rows"]` },
+          `const rows = (count) => Array.from({ length: count }, () => ({ text: crypto.randomUUID().repeat(28) }));
          if (input.text === "fill") ctx.state.rows = rows(10_000);
          if (input.text === "change") ctx.state.rows[5000].text = "changed";
          if (input.text === "overfill") ctx.state.more = rows(2000);
          await ctx.emit("state", [Object.keys(ctx.state), ctx.state.rows[5000].text]);`,
-      ),
-      { limits: { stateBytes: 11_000_000 } },
-    );
-    await chat.send("fill");
-    await until(async () => !(await chat.get("runs/active")));
-    await server.restart();
+        ),
+        { limits: { stateBytes: 11_000_000 } },
+      );
+      await chat.send("fill");
+      await until(async () => !(await chat.get("runs/active")));
+      await server.restart();
 
-    const stream = await chat.listen("sse");
-    const bytesBefore = bytesIn(server.data);
-    await stream.heardEnd(await chat.send("change"));
-    expect(stream.blocks.join("").length).toBeLessThan(3000);
-    expect(bytesIn(server.data) - bytesBefore).toBeLessThan(200_000);
+      const stream = await chat.listen("sse");
+      const bytesBefore = bytesIn(server.data);
+      await stream.heardEnd(await chat.send("change"));
+      expect(stream.blocks.join("").length).toBeLessThan(3000);
+      expect(bytesIn(server.data) - bytesBefore).toBeLessThan(200_000);
 
-    const { errorMessage } = await stream.heardEnd(await chat.send("overfill"));
-    expect(errorMessage).toMatch(/state\.more.*limits\.stateBytes/);
-    await stream.heardEnd(await chat.send("show"));
-    expect(ofType(stream.frames, "state").at(-1).payload).toEqual([["rows"], "changed"]);
-  });
+      const { errorMessage } = await stream.heardEnd(await chat.send("overfill"));
+      expect(errorMessage).toMatch(/state\.more.*limits\.stateBytes/);
+      await stream.heardEnd(await chat.send("show"));
+      expect(ofType(stream.frames, "state").at(-1).payload).toEqual([["rows"], "changed"]);
+    },
+  );
 
   it("of the history may pass the heap limit, and the agent still pages through it", async () => {
     const { server, chat } = await start(

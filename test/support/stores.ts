@@ -3,15 +3,15 @@
  * take requests in turn, so that about half of all calls reach the node without the session.
  */
 import { randomUUID } from "node:crypto";
-import { cpSync, rmSync } from "node:fs";
+import { cpSync, readFileSync, readdirSync, rmSync } from "node:fs";
 import path from "node:path";
 import { inject, it, onTestFinished } from "vitest";
 import { startServer } from "../../src/server/index.js";
+import { openDatabase } from "../../src/store/sqlite/open-database.js";
 import { startBalancer } from "./balancer.js";
 import { queryOnce } from "./postgres.js";
 
 const postgresUrl = inject("postgresUrl");
-const SECRET = "a secret that the nodes share";
 const databases = new Map();
 
 /** For a test about the data folder's own files. */
@@ -23,7 +23,7 @@ export async function storeOptions(data) {
   if (!databases.has(data)) {
     databases.set(data, await createDatabase("template1"));
   }
-  return { store: new URL(databases.get(data), postgresUrl).href, secret: SECRET };
+  return { store: new URL(databases.get(data), postgresUrl).href, secret: `the secret of ${data}` };
 }
 
 async function createDatabase(template) {
@@ -62,4 +62,37 @@ export async function startOnStore(options) {
       await balancer.close();
     },
   };
+}
+
+/** What the store holds, as its files or its rows. */
+export async function storedBytes(data) {
+  if (!postgresUrl) {
+    const files = readdirSync(data, { withFileTypes: true }).filter((entry) => entry.isFile());
+    return files.map(({ name }) => readFileSync(path.join(data, name)));
+  }
+  const { store } = await storeOptions(data);
+  const tables = await queryOnce(
+    store,
+    "SELECT tablename FROM pg_tables WHERE schemaname = 'dormer'",
+  );
+  const stored = [];
+  for (const { tablename } of tables) {
+    const values = (await queryOnce(store, `TABLE dormer.${tablename}`)).flatMap(Object.values);
+    stored.push(
+      ...values.map((value) => (Buffer.isBuffer(value) ? value : Buffer.from(`${value}`))),
+    );
+  }
+  return stored;
+}
+
+/** Only while the server is down. */
+export async function storedRows(data, table) {
+  const sql = `SELECT count(*) AS count FROM ${postgresUrl ? "dormer." : ""}${table}`;
+  if (postgresUrl) return Number((await queryOnce((await storeOptions(data)).store, sql))[0].count);
+  const database = openDatabase(path.join(data, "dormer.db"));
+  try {
+    return database.get(sql).count;
+  } finally {
+    database.close();
+  }
 }

@@ -19,10 +19,11 @@ CREATE UNLOGGED TABLE leases (
 CREATE INDEX leases_by_node ON leases (node);
 
 CREATE UNLOGGED TABLE mail (
-  recipient text NOT NULL REFERENCES nodes ON DELETE CASCADE,
+  recipient text NOT NULL,
   sender text NOT NULL,
   serial bigint NOT NULL,
   body bytea NOT NULL,
+  is_collected boolean NOT NULL DEFAULT false,
   PRIMARY KEY (recipient, sender, serial)
 );
 
