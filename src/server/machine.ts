@@ -12,6 +12,7 @@ import { removeFolder } from "../sandbox/remove-folder.js";
 import { type View, createView } from "../sandbox/view.js";
 import { Database } from "../store/sqlite/driver.js";
 import { lockFolder } from "../store/sqlite/folder-lock.js";
+import { type Finding, fault, ok, warning } from "./findings.js";
 import { INSTALL_LITESTREAM, litestream } from "./replication/litestream.js";
 import { Replica } from "./replication/replica.js";
 
@@ -20,26 +21,6 @@ const OLDEST_LITESTREAM = "0.5.10";
 const LITTLE_SPACE_GB = 1;
 const SYNCS = 9;
 const SLOW_SYNC_MS = 20;
-
-export interface Finding {
-  check: string;
-  status: "ok" | "warning" | "fault";
-  detail: string;
-  /** For all but `ok`. */
-  remedy?: string;
-}
-
-function ok(check: string, detail: string): Finding {
-  return { check, status: "ok", detail };
-}
-
-function warning(check: string, detail: string, remedy: string): Finding {
-  return { check, status: "warning", detail, remedy };
-}
-
-function fault(check: string, detail: string, remedy: string): Finding {
-  return { check, status: "fault", detail, remedy };
-}
 
 function isOlder(version: string, than: string): boolean {
   return version.localeCompare(than, "en", { numeric: true }) < 0;

@@ -217,6 +217,18 @@ it("a shared cubby takes writes from every node at once, and is erased from thei
   await expect.poll(() => nodes.flatMap(cacheFiles)).toEqual([]);
 });
 
+it("dormer doctor checks the database and the secret, and shows no password", async () => {
+  const findings = async (store, env = {}) => {
+    const { stdout } = await dormer(["doctor", "--json", "--store", store], { env }).exit;
+    expect(stdout).not.toContain(postgres.password);
+    const own = JSON.parse(stdout).filter(({ check }) => ["postgres", "secret"].includes(check));
+    return own.map(({ check, status }) => `${check} ${status}`);
+  };
+  const url = await postgres.createDatabase();
+  expect(await findings(url, { DORMER_SECRET: SECRET })).toEqual(["postgres ok"]);
+  expect(await findings(`${url}_missing`)).toEqual(["postgres fault", "secret fault"]);
+});
+
 it("every node shows the log lines of all", async () => {
   const agent = agentFolder(onMessage(`console.log(input.text);`));
   const { nodes } = await startNodes(postgres, 2, [agent]);

@@ -1,6 +1,7 @@
 /** `dormer doctor`: runs every check, and prints what each found. */
+import { checkDatabase } from "../../server/database-checks.js";
 import * as machine from "../../server/machine.js";
-import type { Finding } from "../../server/machine.js";
+import type { Finding } from "../../server/findings.js";
 import type { PlaceOptions, Variables } from "../serve/options.js";
 import { type Style, printLine } from "../terminal.js";
 import { checkProviders } from "./providers.js";
@@ -20,7 +21,7 @@ export interface DoctorOptions extends PlaceOptions {
 
 export async function runDoctor(
   folders: string[],
-  { data, host, port, replica, sandboxFolders = [], url, key, json }: DoctorOptions,
+  { data, host, port, store, replica, sandboxFolders = [], url, key, json }: DoctorOptions,
   env: Variables,
 ): Promise<void> {
   const lock = machine.checkLock(data);
@@ -33,6 +34,7 @@ export async function runDoctor(
     lock,
     await machine.checkPort(host, port, { isServerRunning: lock.status === "warning" }),
     ...(await checkProviders(folders, env)),
+    ...(store ? await checkDatabase(store, env) : []),
     ...(await machine.checkReplication(replica, data, env)),
     ...(url ? [await checkServer(url, key)] : []),
   ];

@@ -4,7 +4,7 @@ import path from "node:path";
 import { AGENT_FILES } from "../../build/agent-files.js";
 import { readProject } from "../../build/project.js";
 import { accessTo } from "../../protocol/providers.js";
-import type { Finding } from "../../server/machine.js";
+import type { Finding } from "../../server/findings.js";
 import type { Variables } from "../serve/options.js";
 
 export async function checkProviders(given: string[], env: Variables): Promise<Finding[]> {

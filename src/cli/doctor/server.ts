@@ -1,6 +1,6 @@
 import { Http } from "../../client/http/http.js";
 import type { AgentError } from "../../node-client/index.js";
-import type { Finding } from "../../server/machine.js";
+import type { Finding } from "../../server/findings.js";
 
 const TIMEOUT_MS = 5000;
 
