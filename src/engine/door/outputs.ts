@@ -96,7 +96,7 @@ function patchState(
       ? patch.filter(({ path }) => state.shared.includes(topLevelKey(path)))
       : [];
   // Copied now: applying the patch lets its later operations change the values of earlier ones.
-  const isReused = shown.length > 0 && patch.length > 1;
+  const isReused = patch.length > 1 && shown.some(hasContainer);
   const shownNow = isReused ? (JSON.parse(JSON.stringify(shown)) as PatchOperation[]) : shown;
   try {
     log.append(["patch", agentId, patch]);
@@ -116,4 +116,8 @@ function patchState(
   if (shownNow.length === 0) return;
   log.append({ type: "STATE_DELTA", agentId, patch: shownNow });
   log.flush();
+}
+
+function hasContainer(operation: PatchOperation): boolean {
+  return "value" in operation && typeof operation.value === "object";
 }
