@@ -2,6 +2,7 @@
 import { randomBytes } from "node:crypto";
 import path from "node:path";
 import { fileURLToPath } from "node:url";
+import NodeWebSocket from "ws";
 import { hasPostgres, startPostgres } from "../lib/postgres.mjs";
 import { processTree } from "../lib/processes.mjs";
 import { token } from "../lib/spec.mjs";
@@ -147,11 +148,19 @@ async function start({ dataDir, workDir, log }, command, ...options) {
   return {
     pids: () => processTree(server.pid),
     stop: () => server.stop(),
-    connect(sessionId, kind, load) {
+    async connect(sessionId, kind, load) {
       const token = hasAuth ? credentialFor(sessionId, load) : undefined;
-      const client = new AgentClient({ baseUrl, token, transport: "websocket" });
+      let closed;
+      // The class that the client would choose, noting its end, which the client does not wait for.
+      function WebSocket(url, protocols) {
+        const socket = new NodeWebSocket(url, protocols);
+        closed = new Promise((resolve) => socket.once("close", resolve));
+        return socket;
+      }
+      const client = new AgentClient({ baseUrl, token, WebSocket, transport: "websocket" });
       const chat = client.chat.session({ agentId: kind, sessionId });
-      return sessions[kind](chat, turnRunner(client), client);
+      const { turn, close } = await sessions[kind](chat, turnRunner(client), client);
+      return { turn, close: () => close().then(() => closed) };
     },
   };
 }
