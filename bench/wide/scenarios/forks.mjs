@@ -9,7 +9,7 @@ export async function run({ server, meter, size }) {
   const chat = newChat(client);
   const conversation = await chat.watch({ limit: 100 });
   async function deepen() {
-    await send(chat, "add_rows", 1);
+    await send(chat, "add_rows", { count: 1 });
     await say(chat);
     const { runtimeRunId } = await chat.edit(conversation.messages.at(-2).id, "Edited");
     await chat.waitForRun(runtimeRunId);

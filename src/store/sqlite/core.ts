@@ -6,6 +6,7 @@ import type { Database } from "./driver.js";
 import { emptyWriteAheadLog } from "./erasure.js";
 import { collectSomeGarbage, hasGarbage } from "./garbage.js";
 import { type AfterCommit, GroupCommit, type Write } from "./group-commit.js";
+import { Reports } from "./reports.js";
 import { Segments } from "./segments.js";
 import { Sessions } from "./sessions.js";
 import { Tail, type FoldLimits, type Tables } from "./tail.js";
@@ -17,6 +18,7 @@ export class Core {
   readonly tables: Tables;
   readonly tail: Tail;
   readonly writes: GroupCommit;
+  readonly reports: Reports;
   /** The branches that are writing ahead of a commit, each with the epoch that it does so under. */
   readonly staging = new Map<Branch, number>();
   readonly #restTimer: NodeJS.Timeout;
@@ -33,6 +35,7 @@ export class Core {
     };
     this.tail = new Tail(this.tables, limits);
     this.writes = new GroupCommit(database);
+    this.reports = new Reports(database);
     // A crash may have cut a delete short of its purge.
     void this.purge();
     this.#restTimer = setInterval(() => this.#foldIfResting(), REST_MS).unref();
@@ -42,7 +45,7 @@ export class Core {
     if (this.#isClosing) throw new Error("The store is closed.");
   }
 
-  async read<Result>(read: () => Result): Promise<Result> {
+  async read<Result>(read: () => Result | Promise<Result>): Promise<Result> {
     this.requireOpen();
     return read();
   }
@@ -104,6 +107,7 @@ export class Core {
     this.writes.flush();
     this.tail.expireAll();
     await this.purge();
+    await this.reports.rest();
     this.tables.database.close();
   }
 

@@ -2,8 +2,8 @@
 import type { EvalsStore } from "../../evals.js";
 import type { Store } from "../../store.js";
 import type { Core } from "../core.js";
-import { addScore, listRiskAndAutonomy, listScores, sumScores, sumToolCalls } from "../evals.js";
-import { addUsage, listUsage, spentSince, sumUsage, updateUsage } from "../usage.js";
+import { addScore } from "../evals.js";
+import { addUsage, spentSince, updateUsage } from "../usage.js";
 
 type UsageNames = "reserveUsage" | "putUsage" | "listUsage" | "sumUsage";
 
@@ -21,8 +21,9 @@ export function usageMethods(core: Core): Pick<Store, UsageNames> {
 
     putUsage: (record) => core.write(() => updateUsage(database, record)),
     listUsage: (filter, offset, limit) =>
-      core.read(() => listUsage(database, filter, offset, limit)),
-    sumUsage: (filter, dimensions) => core.read(() => sumUsage(database, filter, dimensions)),
+      core.read(() => core.reports.run("listUsage", filter, offset, limit)),
+    sumUsage: (filter, dimensions) =>
+      core.read(() => core.reports.run("sumUsage", filter, dimensions)),
   };
 }
 
@@ -37,9 +38,11 @@ export function evalMethods(core: Core): EvalsStore {
       }),
 
     listScores: (filter, offset, limit) =>
-      core.read(() => listScores(database, filter, offset, limit)),
-    sumScores: (filter, grouping) => core.read(() => sumScores(database, filter, grouping)),
-    listRiskAndAutonomy: (period) => core.read(() => listRiskAndAutonomy(database, period)),
-    sumToolCalls: (period) => core.read(() => sumToolCalls(database, period)),
+      core.read(() => core.reports.run("listScores", filter, offset, limit)),
+    sumScores: (filter, grouping) =>
+      core.read(() => core.reports.run("sumScores", filter, grouping)),
+    listRiskAndAutonomy: (period) =>
+      core.read(() => core.reports.run("listRiskAndAutonomy", period)),
+    sumToolCalls: (period) => core.read(() => core.reports.run("sumToolCalls", period)),
   };
 }

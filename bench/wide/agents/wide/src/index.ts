@@ -70,8 +70,12 @@ export default class Wide {
 
   /** A row is 1 KB. */
   @OnEvent("add_rows")
-  async addRows({ payload: count }: Event<number>, ctx: Context): Promise<void> {
-    await ctx.cubby("data").exec(
+  async addRows(
+    { payload }: Event<{ alias?: string; count: number }>,
+    ctx: Context,
+  ): Promise<void> {
+    const { alias = "data", count } = payload;
+    await ctx.cubby(alias).exec(
       `WITH RECURSIVE counter (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM counter WHERE n < ?)
        INSERT INTO rows (text) SELECT hex(randomblob(500)) FROM counter`,
       [count],
