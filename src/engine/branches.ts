@@ -55,14 +55,19 @@ export class Branches implements BranchOwner {
     return branch;
   }
 
-  async load(sessionId: string, branchId: string): Promise<Branch | undefined> {
+  /** `known` is a new fork's ledger, if the caller has just read it. The branch takes it over. */
+  async load(
+    sessionId: string,
+    branchId: string,
+    known?: LedgerReading,
+  ): Promise<Branch | undefined> {
     const branch = this.loaded(sessionId, branchId);
     if (branch) return branch;
     const entry = this.#entry(sessionId);
     if (entry.leaving?.has(branchId)) return undefined;
     let loading = entry.loading.get(branchId);
     if (!loading) {
-      loading = this.#read(entry, sessionId, branchId).finally(() => {
+      loading = this.#read(entry, sessionId, branchId, known).finally(() => {
         entry.loading.delete(branchId);
         this.#tidy(sessionId);
       });
@@ -177,6 +182,7 @@ export class Branches implements BranchOwner {
     entry: SessionEntry,
     sessionId: string,
     branchId: string,
+    known: LedgerReading | undefined,
   ): Promise<Branch | undefined> {
     const { store } = this.services;
     const row = entry.loaded?.row ?? (await store.getSession(sessionId));
@@ -185,7 +191,7 @@ export class Branches implements BranchOwner {
     let branch: Branch;
     try {
       const [{ reader, reading }, loaded] = await Promise.all([
-        this.#readLog(claim),
+        this.#readLog(claim, known),
         entry.loaded ?? this.#readSession(row),
       ]);
       if (this.#isClosing) throw shuttingDown();
@@ -201,9 +207,14 @@ export class Branches implements BranchOwner {
     return branch;
   }
 
-  async #readLog(claim: Claim): Promise<{ reader: LogReader; reading: LedgerReading }> {
+  async #readLog(
+    claim: Claim,
+    known: LedgerReading | undefined,
+  ): Promise<{ reader: LogReader; reading: LedgerReading }> {
     const reader = await LogReader.open(this.services.store, claim.branch);
-    return { reader, reading: await reader.ledgerAt(claim.branch.head.position, claim.snapshot) };
+    const { position } = claim.branch.head;
+    if (known?.at.position === position) return { reader, reading: known };
+    return { reader, reading: await reader.ledgerAt(position, claim.snapshot) };
   }
 
   async #readSession(row: SessionRow): Promise<LoadedSession> {

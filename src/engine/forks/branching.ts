@@ -12,7 +12,7 @@ import type { BranchDetails, BranchRow, ForkPoint } from "../../store/store.js";
 import type { Branches } from "../branches.js";
 import type { Address, BranchAddress } from "../conversations.js";
 import type { Ledger } from "../log/ledger.js";
-import { LogReader } from "../log/reader.js";
+import { type LedgerReading, LogReader } from "../log/reader.js";
 import { Refusal, branchNotFound } from "../refusal.js";
 import type { Services } from "../services.js";
 import { MAIN_BRANCH, type Sessions, mergeMetadata } from "../sessions.js";
@@ -73,15 +73,15 @@ export class Branching {
     this.services.deployments.require(address.agentId);
     return this.branches.exclusively(sessionId, async () => {
       const tree = await this.tree(address);
-      const { fork, ledger } = await this.#findForkPoint(tree, rowIn(tree, address), request);
-      const firstInput = request.resend && inputToResend(address, ledger, request);
+      const { fork, reading } = await this.#findForkPoint(tree, rowIn(tree, address), request);
+      const firstInput = request.resend && inputToResend(address, reading.ledger, request);
       const branchId = await this.#add(
         tree,
         request.newBranchId,
         changed({ fork, firstInput }, request),
       );
 
-      const branch = (await this.branches.load(sessionId, branchId))!;
+      const branch = (await this.branches.load(sessionId, branchId, reading))!;
       await branch.log.flushed();
       return { ...(await this.get({ ...address, branchId })), runtimeRunId: branch.firstRunId };
     });
@@ -115,7 +115,7 @@ export class Branching {
     tree: BranchTree,
     source: BranchRow,
     { fromMessageId, beforeMessageId }: ForkBranchRequest,
-  ): Promise<{ fork: ForkPoint; ledger: Ledger }> {
+  ): Promise<{ fork: ForkPoint; reading: LedgerReading }> {
     const reader = await LogReader.open(this.services.store, source, tree.rows);
     const view = { reader, end: source.head.position };
     const messageId = (fromMessageId ?? beforeMessageId)!;
@@ -126,7 +126,8 @@ export class Branching {
         `The branch "${source.id}" has no message "${messageId}".`,
       );
     }
-    const { ledger, at } = await reader.ledgerAt(cut);
+    const reading = await reader.ledgerAt(cut);
+    const { ledger, at } = reading;
     const { messageCount, turnCount, lastMessageId } = ledger;
 
     // Editing an edit gives one more version of the same message, beside the others.
@@ -134,7 +135,7 @@ export class Branching {
     const isSamePlace = earlier?.messageCount === messageCount && earlier.turnCount === turnCount;
     const hasSameFiles = [...ledger.files.values()].every(({ owner }) => owner !== source.key);
     if (beforeMessageId !== undefined && isSamePlace && hasSameFiles)
-      return { fork: earlier, ledger };
+      return { fork: earlier, reading };
 
     const unfinished = await findUnfinished(view, cut, ledger.openMessages.keys());
     return {
@@ -146,7 +147,7 @@ export class Branching {
         turnCount,
         unfinished,
       },
-      ledger,
+      reading,
     };
   }
 
