@@ -140,6 +140,8 @@ describe("on a fake clock", () => {
       [{ at: "2030-06-01T09:00Z", timeZone: "Asia/Tokyo" }, "takes one of"],
       [{ at: "2030-06-01T09:00" }, "needs a time zone"],
       [{ at: "soon" }, "not a valid time"],
+      [{ at: "01/02/2031" }, "not a valid time"],
+      [{ at: "tomorrow at 9" }, "not a valid time"],
       [{ in: -1 }, '"in"'],
       [{ cron: "daily" }, "is not valid"],
       [{ cron: "0 9 * * *", timeZone: "Mars/Base" }, "is not valid"],
