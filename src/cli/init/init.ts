@@ -78,7 +78,8 @@ async function filesOf(template: string, id: string): Promise<Record<string, str
     scripts: { dev: "dormer dev", chat: "dormer chat", check: "tsc", ...(isReact && WEB_SCRIPTS) },
     dependencies: { dormer: `file:${TARBALL}` },
     devDependencies: versionsOf(["typescript", ...(isReact ? WEB_PACKAGES : [])]),
-    allowScripts: ownManifest.allowScripts,
+    // None is needed, and npm warns of each that is not listed.
+    allowScripts: { ...ownManifest.allowScripts, dormer: false },
   };
   const own: Record<string, string> = {};
   for (const name of ["src/index.ts", ...(isReact ? WEB_FILES : [])]) {
