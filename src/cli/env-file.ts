@@ -2,19 +2,18 @@
 import { readFileSync, statSync } from "node:fs";
 import path from "node:path";
 import { parseEnv } from "node:util";
-
-type Variables = Record<string, string | undefined>;
+import type { Environment } from "../protocol/providers.js";
 
 /**
  * For `startServer`'s `env`. Real variables win, and then the earlier folder. The files are read at
  * each call, so a key can be added without a restart.
  */
-export function environmentWithFiles(folders: string[]): () => Variables {
+export function environmentWithFiles(folders: string[]): () => Environment {
   const files = [...new Set(folders.map((folder) => path.resolve(folder, ".env")))].reverse();
-  return () => Object.assign({}, ...files.map(readVariables), process.env) as Variables;
+  return () => Object.assign({}, ...files.map(readVariables), process.env) as Environment;
 }
 
-function readVariables(file: string): Variables {
+function readVariables(file: string): Environment {
   // Python's tools often make a folder of this name.
   if (!statSync(file, { throwIfNoEntry: false })?.isFile()) return {};
   const lines = new TextDecoder().decode(readFileSync(file)).split(/\r\n?|\n/);

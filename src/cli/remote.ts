@@ -1,6 +1,6 @@
 /** Requests to a server's operator routes, with failures worded for the terminal. */
 import { parseErrorResponse } from "../client/errors.js";
-import { parseJson } from "../client/http/http.js";
+import { tryParseJson } from "../protocol/json.js";
 import { commandLine } from "./installation.js";
 
 /** Longer than a server takes to build a source archive and load it. */
@@ -47,7 +47,7 @@ export async function request<Body>(
   }
 
   const { status } = response;
-  const body = parseJson(text);
+  const body = tryParseJson(text);
   if (!response.ok) throw refusal(status, parseErrorResponse(response, body).message);
   if (body === undefined && status !== 204) {
     throw new Error(`${url} did not answer with JSON. Name a Dormer server with --url.`);

@@ -17,6 +17,18 @@ export function onSignals(
   }
 }
 
+/** Resolves with the first SIGINT or SIGTERM. A second one ends the process at once. */
+export function signalToStop(): Promise<NodeJS.Signals> {
+  let isStopping = false;
+  return new Promise((resolve) => {
+    onSignals(["SIGINT", "SIGTERM"], (signal) => {
+      if (isStopping) process.exit(exitCodeFor(signal));
+      isStopping = true;
+      resolve(signal);
+    });
+  });
+}
+
 /** What a shell reports for a program that this signal ended. */
 export function exitCodeFor(signal: NodeJS.Signals): number {
   return 128 + constants.signals[signal];

@@ -1,5 +1,5 @@
 /** Checks of the PostgreSQL database that nodes share. They change nothing in it. */
-import type { Environment } from "../effects/models/providers.js";
+import type { Environment } from "../protocol/providers.js";
 import { Database } from "../store/postgres/database.js";
 import { lockFormat } from "../store/postgres/migrations.js";
 import { sql } from "../store/postgres/sql.js";

@@ -1,9 +1,9 @@
 /** What `startServer` takes and gives. */
-import type { Environment } from "../effects/models/providers.js";
 import type { ServerLimits } from "../http/access/quotas.js";
 import type { OidcOptions } from "../http/access/issuer.js";
 import type { LogLevel } from "../protocol/executor-messages.js";
 import type { AgentBundle } from "../protocol/manifest.js";
+import type { Environment } from "../protocol/providers.js";
 import type { AgentSummary } from "../protocol/resources.js";
 
 export interface LogLine {

@@ -7,7 +7,7 @@ import { requireAgentFolder } from "../../build/project.js";
 import { type DormerServer, startServer } from "../../server/index.js";
 import { environmentWithFiles } from "../env-file.js";
 import { commandLine } from "../installation.js";
-import { exitCodeFor, onSignals } from "../signals.js";
+import { signalToStop } from "../signals.js";
 import { DevAgent } from "./dev-agent.js";
 import { printLog, printReady, printStopping } from "./report.js";
 
@@ -28,30 +28,24 @@ export async function runDev(given: string[], options: DevOptions): Promise<void
   for (const agent of agents.toReversed()) agent.requireOwnId(agents);
 
   // Not sooner: Ctrl-C also ends the bundler, and the server must not start without its agents.
-  const stopping = signalToStop();
+  let isStopping = false;
+  void signalToStop().then(() => {
+    printStopping();
+    isStopping = true;
+  });
   const server = await start(agents, options).catch((error: NodeJS.ErrnoException) => {
     throw explain(error, given, options);
   });
   try {
     const ids = agents.flatMap((agent) => agent.id ?? []);
     printReady(server.url, options.data, ids);
-    while (!stopping.aborted) {
+    while (!isStopping) {
       for (const agent of agents) await agent.reloadIfChanged(server, agents);
       await sleep(POLL_MS);
     }
   } finally {
     await server.close();
   }
-}
-
-function signalToStop(): AbortSignal {
-  const controller = new AbortController();
-  onSignals(["SIGINT", "SIGTERM"], (signal) => {
-    if (controller.signal.aborted) process.exit(exitCodeFor(signal));
-    printStopping();
-    controller.abort();
-  });
-  return controller.signal;
 }
 
 /** The server gets its agents as it starts, because work that it recovers needs them at once. */

@@ -1,8 +1,9 @@
 /** `dormer doctor`: runs every check, and prints what each found. */
+import type { Environment } from "../../protocol/providers.js";
 import { checkDatabase } from "../../server/database-checks.js";
 import * as machine from "../../server/machine.js";
 import type { Finding } from "../../server/findings.js";
-import type { PlaceOptions, Variables } from "../serve/options.js";
+import type { PlaceOptions } from "../serve/options.js";
 import { type Style, printLine } from "../terminal.js";
 import { checkProviders } from "./providers.js";
 import { checkServer } from "./server.js";
@@ -22,7 +23,7 @@ export interface DoctorOptions extends PlaceOptions {
 export async function runDoctor(
   folders: string[],
   { data, host, port, store, replica, sandboxFolders = [], url, key, json }: DoctorOptions,
-  env: Variables,
+  env: Environment,
 ): Promise<void> {
   const lock = machine.checkLock(data);
   const findings = [

@@ -3,17 +3,16 @@ import { existsSync } from "node:fs";
 import path from "node:path";
 import { AGENT_FILES } from "../../build/agent-files.js";
 import { readProject } from "../../build/project.js";
-import { accessTo } from "../../protocol/providers.js";
+import { type Environment, accessTo } from "../../protocol/providers.js";
 import type { Finding } from "../../server/findings.js";
-import type { Variables } from "../serve/options.js";
 
-export async function checkProviders(given: string[], env: Variables): Promise<Finding[]> {
+export async function checkProviders(given: string[], env: Environment): Promise<Finding[]> {
   const folders = given.length === 0 && AGENT_FILES.some(existsSync) ? ["."] : given;
   const findings = await Promise.all(folders.map((folder) => checkAgent(folder, env)));
   return findings.flat();
 }
 
-async function checkAgent(folder: string, env: Variables): Promise<Finding[]> {
+async function checkAgent(folder: string, env: Environment): Promise<Finding[]> {
   try {
     const { id, models } = (await readProject(path.resolve(folder))).manifest;
     return [...new Set(Object.values(models))].map((model) => checkModel(id, model, env));
@@ -23,7 +22,7 @@ async function checkAgent(folder: string, env: Variables): Promise<Finding[]> {
   }
 }
 
-function checkModel(agentId: string, model: string, env: Variables): Finding {
+function checkModel(agentId: string, model: string, env: Environment): Finding {
   const { missing } = accessTo(model, env);
   const uses = `${agentId} uses ${model}`;
   if (!missing) return { check: "model", status: "ok", detail: `${uses}, which is set up.` };

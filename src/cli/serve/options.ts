@@ -1,9 +1,8 @@
 /** The options of `dormer serve`. Each has a variable, which may also be in a `.env` file. */
 import { type Command, InvalidArgumentError, Option } from "commander";
 import { DEFAULT_HOST } from "../../protocol/defaults.js";
+import type { Environment } from "../../protocol/providers.js";
 import { dataOption, portOption, sandboxFoldersOption } from "../options.js";
-
-export type Variables = Record<string, string | undefined>;
 
 export interface PlaceOptions {
   port: number;
@@ -66,7 +65,7 @@ export function accessOptions(): Option[] {
 }
 
 /** The command's options. Those that it was not given come from `variables`, if they are there. */
-export function readOptions<Options>(command: Command, variables: Variables): Options {
+export function readOptions<Options>(command: Command, variables: Environment): Options {
   const values = command.opts();
   for (const option of command.options) {
     const name = option.attributeName();

@@ -1,9 +1,10 @@
 /** `dormer serve`: runs a server with auth until it is told to stop, logging a JSON object a line. */
 import { pino } from "pino";
+import type { Environment } from "../../protocol/providers.js";
 import { checkBubblewrap } from "../../server/machine.js";
 import { type LogLine, type ServerOptions, startServer } from "../../server/index.js";
-import { exitCodeFor, onSignals } from "../signals.js";
-import type { ServeOptions, Variables } from "./options.js";
+import { signalToStop } from "../signals.js";
+import type { ServeOptions } from "./options.js";
 
 type Limits = NonNullable<ServerOptions["limits"]>;
 
@@ -20,7 +21,7 @@ const logger = pino(
 export async function runServe(
   folders: string[],
   options: ServeOptions,
-  env: () => Variables,
+  env: () => Environment,
 ): Promise<void> {
   const bundler = folders.length > 0 ? await import("esbuild") : undefined;
   const { data, host, port, store, replica } = options;
@@ -49,18 +50,6 @@ export async function runServe(
 
 function onLog({ level, text, ...where }: LogLine): void {
   logger[level](where, "%s", text);
-}
-
-/** A second signal ends the process at once. */
-function signalToStop(): Promise<NodeJS.Signals> {
-  let isStopping = false;
-  return new Promise((resolve) => {
-    onSignals(["SIGINT", "SIGTERM"], (signal) => {
-      if (isStopping) process.exit(exitCodeFor(signal));
-      isStopping = true;
-      resolve(signal);
-    });
-  });
 }
 
 function oidcOf(options: ServeOptions): NonNullable<ServerOptions["auth"]>["oidc"] {

@@ -1,10 +1,9 @@
 /** One message, put together from its events. */
 import { CONTENT_URI_PREFIX, type AIContent, type BranchMessage } from "../../protocol/content.js";
 import type { EventOf } from "../../protocol/events.js";
-import { isRecord } from "../../protocol/json.js";
+import { isRecord, tryParseJson } from "../../protocol/json.js";
 import type { Content } from "../../protocol/resources.js";
 import type { AgentEvent } from "../events.js";
-import { parseJson } from "../http/http.js";
 
 type TextKind = "text" | "reasoning";
 
@@ -74,7 +73,7 @@ export class MessageBuilder {
         this.#drafts.push({ $type: "functionCall", callId: event.callId, name: event.name });
         return true;
       case "TOOL_CALL_ARGS":
-        return this.#setArguments(event.callId, parseJson(event.argsJson));
+        return this.#setArguments(event.callId, tryParseJson(event.argsJson));
       case "TOOL_CALL_RESULT": {
         const { json, text, content } = event.result;
         const result = json ?? text ?? content;

@@ -1,4 +1,5 @@
 /** One HTTP exchange: credentials going out, and a body or an `AgentError` coming back. */
+import { tryParseJson } from "../../protocol/json.js";
 import type { HttpOptions } from "../config.js";
 import {
   AgentError,
@@ -64,7 +65,7 @@ export class Http {
   /** An empty body gives `undefined`. */
   async json<T>(path: string, request?: HttpRequest): Promise<T> {
     const text = await (await this.blob(path, request)).text();
-    const body = parseJson(text);
+    const body = tryParseJson(text);
     if (text && body === undefined) {
       const message = `${this.url(path)} did not answer with JSON. Check baseUrl.`;
       throw new AgentError(message, "INVALID_RESPONSE");
@@ -117,7 +118,7 @@ export class Http {
       watchdog.stop();
     }
     const blob = new Blob(parts, { type: response.headers.get("Content-Type") ?? "" });
-    if (!response.ok) throw parseErrorResponse(response, parseJson(await blob.text()));
+    if (!response.ok) throw parseErrorResponse(response, tryParseJson(await blob.text()));
     return blob;
   }
 
@@ -134,14 +135,6 @@ export class Http {
 }
 
 /** Gives `undefined` for text that is not JSON. */
-export function parseJson(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return undefined;
-  }
-}
-
 export function toJson(value: unknown): string {
   try {
     return JSON.stringify(value);

@@ -1,5 +1,5 @@
+import { tryParseJson } from "../../protocol/json.js";
 import type { AgentEvent } from "../events.js";
-import { parseJson } from "../http/http.js";
 
 const LINE_END = /\r\n?|\n/;
 /** A stream may begin with a byte order mark. JSON ignores the space after the colon. */
@@ -30,7 +30,7 @@ export class SseParser<Frame = AgentEvent> {
       const data = DATA_LINE.exec(line);
       if (data) this.#data += `${data[1]}\n`;
       if (line || !this.#data) continue;
-      const frame = parseJson(this.#data) as { type?: unknown } | undefined;
+      const frame = tryParseJson(this.#data) as { type?: unknown } | undefined;
       if (typeof frame?.type === "string") frames.push(frame as Frame);
       this.#data = "";
     }

@@ -10,8 +10,6 @@ export interface ModelProviders {
   keys?(): string[];
 }
 
-export type { Environment };
-
 interface Provider {
   languageModel(id: string): LanguageModelV3;
   embeddingModel(id: string): EmbeddingModelV3;

@@ -1,5 +1,6 @@
 /** `ctx.models.<alias>`. */
 import { namedError } from "../../protocol/errors.js";
+import { tryParseJson } from "../../protocol/json.js";
 import type {
   FinishReason,
   GenerateResult,
@@ -104,7 +105,7 @@ async function toObject(text: string, schema: Schema, ending: FinishReason): Pro
     const message = `The model's reply, which ended with "${ending}", does not match the schema. ${problem}.`;
     return Object.assign(namedError("ModelOutputError", message), { text });
   };
-  const value = parseJson(text.trim().replace(CODE_FENCE, ""));
+  const value = tryParseJson(text.trim().replace(CODE_FENCE, ""));
   if (value === undefined) throw mismatch("It is not JSON");
   const { validate } = await readSchema(schema);
   if (!validate) return value;
@@ -114,13 +115,9 @@ async function toObject(text: string, schema: Schema, ending: FinishReason): Pro
 }
 
 function toToolCall(part: Extract<Content[number], { type: "tool-call" }>): ToolCall {
-  return { callId: part.toolCallId, name: part.toolName, arguments: parseJson(part.input || "{}") };
-}
-
-function parseJson(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return undefined;
-  }
+  return {
+    callId: part.toolCallId,
+    name: part.toolName,
+    arguments: tryParseJson(part.input || "{}"),
+  };
 }

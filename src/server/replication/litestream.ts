@@ -1,7 +1,7 @@
 /** Runs the `litestream` program once. */
 import { type ExecFileException, execFile } from "node:child_process";
 import { promisify } from "node:util";
-import type { Environment } from "../../effects/models/providers.js";
+import type { Environment } from "../../protocol/providers.js";
 
 export const INSTALL_LITESTREAM =
   "Install Litestream 0.5.10 or later (https://litestream.io/install), and put it on the PATH.";

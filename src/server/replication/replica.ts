@@ -4,7 +4,7 @@
  */
 import { link, mkdir, mkdtemp, open, rm, stat } from "node:fs/promises";
 import path from "node:path";
-import type { Environment } from "../../effects/models/providers.js";
+import type { Environment } from "../../protocol/providers.js";
 import type { Store } from "../../store/store.js";
 import type { Log } from "../options.js";
 import { litestream } from "./litestream.js";
