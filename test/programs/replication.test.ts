@@ -183,6 +183,25 @@ it("never lets another database replace the replica", async () => {
   expect(await (await openTab(await start([folder]))).say("eggs")).toBe("2 milk eggs");
 });
 
+it("never lets an old machine's folder replace what its successor has written", async () => {
+  const { start, failToStart } = await setUp();
+  const folder = agent();
+  const successor = { DORMER_DATA: scratchFolder() };
+  async function say(text, changes?) {
+    const server = await start([folder], changes);
+    const reply = await (await openTab(server)).say(text);
+    await server.stop();
+    return reply;
+  }
+  await say("milk");
+  await say("eggs", successor);
+  expect(await failToStart()).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining("holds later changes"),
+  });
+  expect(await say("tea", successor)).toBe("3 milk eggs tea");
+});
+
 it("makes no database when the replica cannot be read", async () => {
   const { s3, data, failToStart } = await setUp();
   for (const [changes, reason] of [
