@@ -1,6 +1,7 @@
 import { expect, it } from "vitest";
 import { refusalOf, serveSecured } from "../access/support.js";
 import { agentFolder, onMessage } from "../support/server.js";
+import { itOnSqlite } from "../support/stores.js";
 import { ofType } from "../support/wire.js";
 
 const AGENT = "/agents/agent";
@@ -24,14 +25,17 @@ it("keeps another user out of a chat", async () => {
   expect(await owner.events()).toEqual(before);
 });
 
-it("counts as a live stream, and starts no turn when there is no room for one", async () => {
-  const agents = [agentFolder(onMessage(""))];
-  const server = await serveSecured({ agents, limits: { streamsPerUser: 1 } });
-  const user = await server.user("a");
-  await user.listen("sse");
-  for (const [adapter, body] of Object.entries(BODIES)) {
-    const answer = await user.call("POST", `${AGENT}/${adapter}`, body);
-    expect(refusalOf(answer)).toBe("429 TooManyStreams");
-  }
-  expect(ofType(await user.events(), "BRANCH_RUN_STARTED")).toEqual([]);
-});
+itOnSqlite(
+  "counts as a live stream, and starts no turn when there is no room for one",
+  async () => {
+    const agents = [agentFolder(onMessage(""))];
+    const server = await serveSecured({ agents, limits: { streamsPerUser: 1 } });
+    const user = await server.user("a");
+    await user.listen("sse");
+    for (const [adapter, body] of Object.entries(BODIES)) {
+      const answer = await user.call("POST", `${AGENT}/${adapter}`, body);
+      expect(refusalOf(answer)).toBe("429 TooManyStreams");
+    }
+    expect(ofType(await user.events(), "BRANCH_RUN_STARTED")).toEqual([]);
+  },
+);

@@ -1,4 +1,3 @@
-import { setImmediate as nextPass } from "node:timers/promises";
 import { expect, it } from "vitest";
 import { Committer } from "../../src/engine/log/committer.js";
 import { systemClock } from "../../src/protocol/clock.js";
@@ -17,7 +16,7 @@ it("commits other branches during a bulky commit, and its own branch only after 
 
   committer.soon(uploader);
   committer.soon(logOf({ key: "neighbour" }));
-  await nextPass();
+  await expect.poll(() => stored).toEqual(["neighbour"]);
   committer.soon(uploader);
   committer.soon(logOf({ key: "later" }));
   await expect.poll(() => stored).toEqual(["neighbour", "later"]);

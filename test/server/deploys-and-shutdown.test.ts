@@ -2,6 +2,7 @@ import { describe, expect, it } from "vitest";
 import { startServer } from "../../src/server/index.js";
 import { serveKillable } from "../support/killable.js";
 import { agentFolder } from "../support/server.js";
+import { itOnSqlite } from "../support/stores.js";
 import { upstream } from "../support/upstream.js";
 import { clarification, conversation, until } from "../support/wire.js";
 import { ECHO, holding, start, stateful } from "./fixtures.js";
@@ -59,29 +60,32 @@ describe("new code", () => {
 });
 
 describe("a graceful stop", () => {
-  it("lets the running turn end, refuses new input, and keeps the queue for the next start", async () => {
-    const service = await upstream();
-    const hook = `onShutdown() { console.log("shutdown"); }`;
-    const { server, chat, printed } = await start(holding(service, hook), service.allowed);
-    const streams = [await chat.listen("sse"), await chat.listen("ws")];
-    const running = await chat.send("hold");
-    const queued = await chat.send("queued");
-    await service.received("/hold");
+  itOnSqlite(
+    "lets the running turn end, refuses new input, and keeps the queue for the next start",
+    async () => {
+      const service = await upstream();
+      const hook = `onShutdown() { console.log("shutdown"); }`;
+      const { server, chat, printed } = await start(holding(service, hook), service.allowed);
+      const streams = [await chat.listen("sse"), await chat.listen("ws")];
+      const running = await chat.send("hold");
+      const queued = await chat.send("queued");
+      await service.received("/hold");
 
-    const closed = server.close();
-    expect((await chat.post("inputs", { text: "late" })).status).toBe(503);
-    service.release();
-    await closed;
-    for (const stream of streams) {
-      await until(() => stream.isClosed);
-      expect(stream.frames.at(-1)).toMatchObject({ runtimeRunId: running, cancelled: false });
-    }
-    expect(streams[1].closeCode).toBe(1001);
-    expect(printed()).toEqual(["shutdown"]);
+      const closed = server.close();
+      expect((await chat.post("inputs", { text: "late" })).status).toBe(503);
+      service.release();
+      await closed;
+      for (const stream of streams) {
+        await until(() => stream.isClosed);
+        expect(stream.frames.at(-1)).toMatchObject({ runtimeRunId: running, cancelled: false });
+      }
+      expect(streams[1].closeCode).toBe(1001);
+      expect(printed()).toEqual(["shutdown"]);
 
-    await server.restart();
-    expect((await chat.completed(queued)).said).toEqual(["queued"]);
-  });
+      await server.restart();
+      expect((await chat.completed(queued)).said).toEqual(["queued"]);
+    },
+  );
 
   it("keeps an open question, without calling the shutdown hook inside its turn", async () => {
     const { server, chat, printed } = await start(version("v1"));

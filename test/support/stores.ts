@@ -14,7 +14,7 @@ import { queryOnce } from "./postgres.js";
 const postgresUrl = inject("postgresUrl");
 const databases = new Map();
 
-/** For a test about the data folder's own files. */
+/** For a test about the data folder's own files, or about what one process does alone. */
 export const itOnSqlite = postgresUrl ? () => {} : it;
 
 /** The options that put a server on this run's store. One data folder keeps one database. */
