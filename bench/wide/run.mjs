@@ -26,7 +26,7 @@ async function measure(scenario, size) {
   return meter.figures;
 }
 
-const rows = [["", "Small", "Large", "Longest gap for another user, at large"]];
+const rows = [["", "Small", "Large", "Longest gaps for another user"]];
 for (const name of names) {
   const scenario = await import(`./scenarios/${name}.mjs`);
   const startedAt = performance.now();
@@ -35,7 +35,9 @@ for (const name of names) {
   const sizes = scenario.sizes.map((size) => (typeof size === "number" ? figure(size) : size));
   rows.push([...[scenario.title, ...sizes].map((text) => `**${text}**`), ""]);
   for (const [label, { text, gapMs }] of large) {
-    rows.push([label, small.get(label).text, text, gapMs ? `${figure(gapMs)} ms` : ""]);
+    const atSmall = small.get(label);
+    const gaps = gapMs ? `${figure(atSmall.gapMs)} and ${figure(gapMs)} ms` : "";
+    rows.push([label, atSmall.text, text, gaps]);
   }
   console.error(`${name} took ${Math.round((performance.now() - startedAt) / 1000)} s`);
 }

@@ -12,6 +12,8 @@ const CALM = { inHand: 1000, slowMs: 600 };
 /** The same just after a refusal, so that a lasting overload does not fill the line again. */
 const WARY = { inHand: 100, slowMs: QUICK_MS };
 const WARY_FOR_MS = 1000;
+/** A burst of more than this would not clear in a moment, so it is not waited out. */
+const MAX_LENGTH = 10_000;
 
 /** Made once, because a stack trace would be much of the cost of refusing. */
 const OVERLOADED = new Refusal(
@@ -54,7 +56,8 @@ export class Line {
     if (inHand < WARY.inHand || this.#length === 0) return;
     const now = this.clock.now();
     const limits = now - this.#refusedAt <= WARY_FOR_MS ? WARY : CALM;
-    if (inHand < limits.inHand || now - this.#quickAt <= limits.slowMs) return;
+    const isBehind = inHand >= limits.inHand && now - this.#quickAt > limits.slowMs;
+    if (!isBehind && this.#length < MAX_LENGTH) return;
     this.#refusedAt = now;
     throw OVERLOADED;
   }

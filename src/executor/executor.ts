@@ -7,6 +7,9 @@ import type { HandlerTable } from "../protocol/contract.js";
 import type { ToExecutor } from "../protocol/executor-messages.js";
 import { Instance, type InstanceHost } from "./instance.js";
 
+/** A crowd of new handlers is let in by degrees, so that the timers and results of others go on. */
+const BEGINS_PER_PASS = 32;
+
 export interface ExecutorOptions {
   clock: Clock;
   outputLimitBytes: number;
@@ -22,6 +25,9 @@ export interface ExecutorOptions {
 export class Executor {
   readonly #instances = new Map<number, Instance>();
   readonly #host: InstanceHost;
+  /** Those whose handlers have to wait for a later pass to begin. */
+  readonly #crowd: Instance[] = [];
+  #beginsInPass = 0;
   #current: Instance | undefined;
   #pauseScheduled = false;
 
@@ -82,7 +88,9 @@ export class Executor {
   #wake(instance: Instance): void {
     if (instance.scheduled || instance === this.#current) return;
     instance.scheduled = true;
-    setImmediate(this.#step, instance);
+    if (instance.isAboutToBegin && ++this.#beginsInPass > BEGINS_PER_PASS)
+      this.#crowd.push(instance);
+    else setImmediate(this.#step, instance);
   }
 
   readonly #step = (instance: Instance): void => {
@@ -109,7 +117,11 @@ export class Executor {
     setImmediate(() => {
       this.#pauseScheduled = false;
       this.#leave();
-      this.options.onPause(true);
+      const next = this.#crowd.splice(0, BEGINS_PER_PASS);
+      this.#beginsInPass = next.length;
+      for (const instance of next) setImmediate(this.#step, instance);
+      if (next.length > 0) this.#schedulePause();
+      this.options.onPause(next.length === 0);
     });
   }
 }

@@ -164,6 +164,10 @@ export class Instance {
     this.#abort(describeError(thrown));
   }
 
+  get isAboutToBegin(): boolean {
+    return this.#start !== undefined;
+  }
+
   step(): void {
     if (this.#gone) return;
     const { scope } = this;

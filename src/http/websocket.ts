@@ -10,7 +10,7 @@ import type { Problem } from "../protocol/resources.js";
 import { requireAccess } from "./access/policy.js";
 import type { Hold } from "./access/quotas.js";
 import { MAX_BODY_BYTES, parseJson, validate } from "./body.js";
-import { type Answer, commandFor, respond } from "./commands.js";
+import { type Answer, commandFor, respond, submit } from "./commands.js";
 import type { HttpServices } from "./services.js";
 import { LiveStream, type Transport } from "./live-stream.js";
 import { HttpError, refuseSocket, toProblem } from "./problem.js";
@@ -72,6 +72,8 @@ class Connection implements Transport {
   #unanswered = 0;
   #missedPings = 0;
   #isResting = false;
+  /** The answer to the inputs that arrive while it rests. */
+  #overloaded: Answer | undefined;
 
   constructor(
     private readonly services: HttpServices,
@@ -159,11 +161,13 @@ class Connection implements Transport {
       const parsed = parseJson(data);
       if (isRecord(parsed)) sent = parsed;
       quotas.countRequest(this.address.principal);
-      answer = await commandFor(sent.type)(engine.conversations, this.address, parsed);
+      const command = commandFor(sent.type);
+      const known = command === submit ? this.#overloaded : undefined;
+      answer = known ?? (await command(engine.conversations, this.address, parsed));
     } catch (error) {
       const problem = toProblem(error, report);
       answer = { status: problem.status, body: problem };
-      if (problem.code === "Overloaded") this.#rest();
+      if (problem.code === "Overloaded") this.#rest(answer);
     }
     this.#unansweredBytes -= data.length;
     this.#count(0);
@@ -174,13 +178,16 @@ class Connection implements Transport {
     else this.#tellIfRefused(sent, answer);
   }
 
-  #rest(): void {
-    if (this.#isResting) return;
+  #rest(refusal: Answer): void {
+    if (this.#overloaded) return;
+    this.#overloaded = refusal;
     this.#isResting = true;
     this.webSocket.pause();
     setTimeout(() => {
       this.#isResting = false;
       this.#resume();
+      // By then it has passed on the frames that it held.
+      setImmediate(() => (this.#overloaded = undefined));
     }, REST_MS).unref();
   }
 

@@ -1,8 +1,12 @@
+import { setImmediate as nextPass } from "node:timers/promises";
 import { describe, expect, it, vi } from "vitest";
 import { Line } from "../../src/engine/line.js";
 import { SYSTEM } from "../../src/engine/principal.js";
 import { Refusal } from "../../src/engine/refusal.js";
+import { Executor } from "../../src/executor/executor.js";
+import { systemClock } from "../../src/protocol/clock.js";
 import { callerAgent, chatPath, serveSecured } from "../access/support.js";
+import { ofType, until } from "../support/wire.js";
 import { replying, start } from "../testing/support.js";
 
 /** An engine on a fake clock, with an awake agent and a second one, "other". */
@@ -95,4 +99,37 @@ it("answers 503 with Retry-After when overloaded, and still serves reads", async
   const { status, headers } = await user.call("POST", `${chatPath()}/inputs`, input);
   expect([status, headers.get("retry-after")]).toEqual([503, "1"]);
   expect((await user.call("POST", `${chatPath()}/inputs`, input)).status).toBe(202);
+});
+
+it("takes inputs again on a WebSocket that has rested", async () => {
+  const server = await serveSecured({ agents: [await callerAgent()] });
+  const stream = await (await server.user("ann")).listen("ws");
+  vi.spyOn(Line.prototype, "requireRoom").mockImplementationOnce(() => {
+    throw new Refusal("Overloaded", "Too much.");
+  });
+  await until(() => {
+    stream.send({ text: "Hello" });
+    return ofType(stream.frames, "BRANCH_RUN_COMPLETED").length > 0;
+  });
+  expect(ofType(stream.frames, "INPUT_REJECTED")[0]).toMatchObject({ status: 503, ...OVERLOADED });
+});
+
+it("begins a crowd of handlers over several passes, so that running ones go on", async () => {
+  const order = [];
+  const executor = new Executor({
+    clock: systemClock,
+    outputLimitBytes: 1000,
+    evaluate: () => ({ handler: () => void order.push("begin") }),
+    write() {},
+    onPause() {},
+  });
+  executor.receive(
+    Array.from({ length: 200 }, (_, id) => [
+      ["open", id, {}],
+      ["begin", id, { tag: "t", seed: "s", now: 0 }, "handler", {}],
+    ]).flat(),
+  );
+  await nextPass();
+  expect(order).toHaveLength(32);
+  await until(() => order.length === 200);
 });
