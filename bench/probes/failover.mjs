@@ -45,12 +45,14 @@ const survivor = await startNode();
 const times = [];
 for (let round = 0; round < ROUNDS; round++) {
   const victim = await startNode();
-  const watchers = [];
-  for (let n = 0; n < TURNS; n++) {
-    await chatOn(victim, `session-${round}-${n}`).chat.submitText("stream");
-    watchers.push(chatOn(survivor, `session-${round}-${n}`));
-    await watchers[n].chat.subscribeLive();
-  }
+  const watchers = await Promise.all(
+    Array.from({ length: TURNS }, async (_, n) => {
+      await chatOn(victim, `session-${round}-${n}`).chat.submitText("stream");
+      const watcher = chatOn(survivor, `session-${round}-${n}`);
+      await watcher.chat.subscribeLive();
+      return watcher;
+    }),
+  );
   // The kill falls at a different point between two heartbeats each time.
   await sleep(1000 + 100 * round);
   const killedAt = performance.now();
@@ -60,10 +62,8 @@ for (let round = 0; round < ROUNDS; round++) {
     watchers.map(({ client }) => new Promise((resolve) => client.on("TEXT_DELTA", resolve))),
   );
   times.push(performance.now() - killedAt);
-  for (const { chat } of watchers) {
-    await chat.cancelActiveTurn();
-    await chat.disconnectLive();
-  }
+  await Promise.all(watchers.map(({ chat }) => chat.cancelActiveTurn()));
+  await Promise.all(watchers.map(({ chat }) => chat.disconnectLive()));
 }
 const { p50Ms, p99Ms } = percentiles(times);
 console.log(

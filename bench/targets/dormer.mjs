@@ -176,13 +176,35 @@ async function startOnPostgres(paths) {
   };
 }
 
+/** The worst case behind a load balancer: every client has reached the node without its session. */
+async function startForwarded(paths) {
+  const postgres = await startPostgres(path.join(paths.dataDir, "postgres"), paths.log);
+  const startNode = (name) =>
+    start({ ...paths, dataDir: path.join(paths.dataDir, name) }, "serve", "--store", postgres.url);
+  const [owner, other] = [await startNode("owner"), await startNode("other")];
+  return {
+    pids: () => [...owner.pids(), ...other.pids(), ...processTree(postgres.pid)],
+    stop: () => Promise.all([owner.stop(), other.stop()]).finally(postgres.stop),
+    async connect(sessionId, kind, load) {
+      // An instance of another agent stays awake there, and keeps the session's lease.
+      const holder = await owner.connect(sessionId, "stream", load);
+      await holder.turn("stay", () => {});
+      await holder.close();
+      return other.connect(sessionId, kind, load);
+    },
+  };
+}
+
+const skipWithoutPostgres = !hasPostgres && "PostgreSQL's programs are not on PATH";
+
 export default [
   { name: "dormer", kinds, start: (paths) => start(paths, "serve") },
   { name: "dormer-dev", kinds, start: (paths) => start(paths, "dev") },
+  { name: "dormer-postgres", kinds, skip: skipWithoutPostgres, start: startOnPostgres },
   {
-    name: "dormer-postgres",
-    kinds,
-    skip: !hasPostgres && "PostgreSQL's programs are not on PATH",
-    start: startOnPostgres,
+    name: "dormer-forwarded",
+    kinds: { counter: "" },
+    skip: skipWithoutPostgres,
+    start: startForwarded,
   },
 ];
