@@ -2,6 +2,9 @@
 import { Refusal, type RefusalCode, refusalForDisk } from "../engine/refusal.js";
 import { type ErrorInfo, describeError, reviveError } from "../protocol/errors.js";
 
+/** Longer than any procedure waits. A node may live and yet be unable to answer, on a full disk. */
+const ANSWER_MS = 120_000;
+
 type Answer =
   | { value: unknown }
   | { refusal: RefusalCode; message: string }
@@ -19,10 +22,10 @@ export class Declined extends Refusal {
   }
 }
 
-/** The node went before it answered. It may or may not have made the call. */
+/** The node went before it answered, or took too long. It may or may not have made the call. */
 export class Unanswered extends Refusal {
   constructor() {
-    super("Unavailable", "The node that had this has gone. Send it again.");
+    super("Unavailable", "The node that had this did not answer. Send it again.");
   }
 }
 
@@ -35,6 +38,7 @@ interface Pending {
 
 export class Calls {
   readonly #pending = new Map<number, Pending>();
+  readonly #answering = new Set<Promise<void>>();
   #lastId = 0;
 
   constructor(
@@ -54,9 +58,16 @@ export class Calls {
     const { id } = message;
     if (message.kind === "answer") return this.#settle(id, message.answer);
     const answer = (answer: Answer): void => this.send(sender, { kind: "answer", id, answer });
-    this.serve(message.procedure, message.args)
+    const answering = this.serve(message.procedure, message.args)
       .then((value) => answer({ value }))
-      .catch((error: unknown) => answer(answerFor(error)));
+      .catch((error: unknown) => answer(answerFor(error)))
+      .finally(() => this.#answering.delete(answering));
+    this.#answering.add(answering);
+  }
+
+  /** Resolves once the calls that have been received so far are answered. */
+  async answered(): Promise<void> {
+    await Promise.all(this.#answering);
   }
 
   neverArrived(id: number): void {
@@ -66,7 +77,8 @@ export class Calls {
   /** A node that has joined since `askedAt` is missing from `alive`, and has not gone. */
   failUnless(alive: Set<string>, askedAt: number): void {
     for (const [id, pending] of this.#pending) {
-      if (alive.has(pending.node) || pending.sentAt > askedAt) continue;
+      const allowedMs = alive.has(pending.node) ? ANSWER_MS : 0;
+      if (pending.sentAt + allowedMs > askedAt) continue;
       this.#pending.delete(id);
       pending.reject(new Unanswered());
     }

@@ -3,6 +3,8 @@
  * session's owner sends that node each commit's events. Any gap is filled from the log.
  */
 import type { Address } from "../engine/conversations.js";
+import { offerClientTools } from "../engine/door/client-tools.js";
+import { MAX_OPEN_QUESTIONS } from "../engine/door/questions.js";
 import type { Engine } from "../engine/engine.js";
 import { Feeds, type Subscriber, type Watcher } from "../engine/live/feeds.js";
 import type { Cursor } from "../engine/live/subscribe.js";
@@ -11,15 +13,17 @@ import { Refusal, branchNotFound } from "../engine/refusal.js";
 import type { ProtocolEvent } from "../protocol/events.js";
 import { sessionLease } from "./lease-names.js";
 import type { Member } from "./member.js";
-import type { News } from "./messages.js";
+import type { News, Opened } from "./messages.js";
 import type { WatcherRow } from "./watchers.js";
 
 const CHECKS_AT_ONCE = 100;
 
 interface Stream {
   address: Address;
-  branchKey: string;
+  row: WatcherRow;
   subscriber: Subscriber;
+  /** The latest client tool calls that it was given. */
+  toldOf: string[];
   /** Notices that came before the stream was opened. */
   early: ProtocolEvent[];
   unsubscribe?: () => void;
@@ -61,7 +65,7 @@ export class ClusterFeeds extends Feeds {
     const { responderId, tools } = subscriber;
     const lease = sessionLease(address.sessionId).name;
     const row = { node: member.id, id: ++this.#lastId, lease, branchKey, responderId, tools };
-    const stream: Stream = { address, branchKey, subscriber, early: [] };
+    const stream: Stream = { address, row, subscriber, toldOf: [], early: [] };
     this.#streams.set(row.id, stream);
     const unsubscribe = (): void => {
       stream.unsubscribe?.();
@@ -70,8 +74,9 @@ export class ClusterFeeds extends Feeds {
     };
     try {
       await member.watchers.add(row);
-      await this.attach(address, row, cursor);
+      const opened = await this.attach(address, row, cursor);
       if (member !== this.node.member) throw reconnect();
+      this.#open(opened);
       return unsubscribe;
     } catch (error) {
       unsubscribe();
@@ -79,16 +84,27 @@ export class ClusterFeeds extends Feeds {
     }
   }
 
-  /** Runs on the session's owner. */
-  async attach(address: Address, row: WatcherRow, cursor: Cursor): Promise<void> {
+  /**
+   * Runs on the session's owner. The opening is sent as news, to be ahead of later events. It is also
+   * the result, which may arrive first by way of a third node.
+   */
+  async attach(address: Address, row: WatcherRow, cursor: Cursor): Promise<Opened> {
     const { member, engine } = this.node;
     await member.watchers.reread([row.lease]);
-    await engine.conversations.watch(address, this.#watcherFor(row), cursor, (start) => {
+    return engine.conversations.watch(address, this.#watcherFor(row), cursor, (start) => {
       const { reader, opening, notices } = start;
       if (reader.own.key !== row.branchKey) throw reconnect();
       const { stretches } = reader;
-      member.mail.send(row.node, { kind: "open", stream: row.id, stretches, opening, notices });
+      const opened: Opened = { kind: "open", stream: row.id, stretches, opening, notices };
+      member.mail.send(row.node, opened);
+      return opened;
     });
+  }
+
+  /** Runs on the session's owner, which tells the stream again of the tool calls that it was given. */
+  async remind({ sessionId, branchId }: Address, row: WatcherRow): Promise<void> {
+    const branch = await this.node.engine.branches.load(sessionId, branchId);
+    if (branch?.log.key === row.branchKey) offerClientTools(branch, this.#watcherFor(row));
   }
 
   hear(news: News): void {
@@ -101,25 +117,23 @@ export class ClusterFeeds extends Feeds {
         return super.close(news.branchKey, new Refusal(news.code, news.message));
       case "open":
         return this.#open(news);
-      case "notice": {
-        const stream = this.#streams.get(news.stream);
-        if (stream?.unsubscribe) stream.subscriber.notify(news.notice);
-        else stream?.early.push(news.notice);
-      }
+      case "notice":
+        return this.#notify(news.stream, news.notice);
     }
   }
 
   /** A node that has gone may have committed something, or a delete, and not lived to tell of it. */
   async catchUp(): Promise<void> {
-    const oneOfEach = new Map([...this.#streams.values()].map((one) => [one.branchKey, one]));
-    const streams = [...oneOfEach.values()];
+    const streams = [...this.#streams.values()];
     for (let start = 0; start < streams.length; start += CHECKS_AT_ONCE) {
       const some = streams.slice(start, start + CHECKS_AT_ONCE);
       await Promise.all(some.map((stream) => this.#check(stream)));
     }
   }
 
-  async #check({ address: { sessionId, branchId }, branchKey }: Stream): Promise<void> {
+  async #check({ address, row: watcher }: Stream): Promise<void> {
+    const { sessionId, branchId } = address;
+    const { branchKey } = watcher;
     const { services, branches } = this.node.engine;
     const row = await services.store.getBranch(sessionId, branchId);
     if (row?.key !== branchKey) return super.close(branchKey, branchNotFound(sessionId, branchId));
@@ -127,11 +141,24 @@ export class ClusterFeeds extends Feeds {
     if (row.head.sequence > (this.headOf(branchKey) ?? Infinity)) {
       await branches.wake(sessionId, branchId);
     }
+    const hasOpenTurn = row.pinnedBundle !== null;
+    if (hasOpenTurn && watcher.responderId !== undefined) await this.remind(address, watcher);
   }
 
-  #open({ stream: id, stretches, opening, notices }: Extract<News, { kind: "open" }>): void {
+  #notify(id: number, notice: ProtocolEvent): void {
     const stream = this.#streams.get(id);
     if (!stream) return;
+    if (notice.type === "CLIENT_TOOL_INVOKE_REQUEST") {
+      if (stream.toldOf.includes(notice.requestId)) return;
+      stream.toldOf = [notice.requestId, ...stream.toldOf].slice(0, MAX_OPEN_QUESTIONS);
+    }
+    if (stream.unsubscribe) stream.subscriber.notify(notice);
+    else stream.early.push(notice);
+  }
+
+  #open({ stream: id, stretches, opening, notices }: Opened): void {
+    const stream = this.#streams.get(id);
+    if (!stream || stream.unsubscribe) return;
     const reader = new LogReader(this.node.engine.services.store, stretches);
     const start = { reader, opening, notices: [...notices, ...stream.early] };
     stream.unsubscribe = this.add(stream.subscriber, start);

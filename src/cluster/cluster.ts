@@ -1,4 +1,5 @@
 /** Makes a server one of several nodes that share a PostgreSQL database, and nothing else. */
+import { setTimeout as sleep } from "node:timers/promises";
 import { Vault } from "../engine/config/vault.js";
 import type { Engine } from "../engine/engine.js";
 import { describeError } from "../protocol/errors.js";
@@ -15,6 +16,8 @@ import { Router } from "./router.js";
 const REFRESH = "refresh";
 /** For a node that came and went between two beats, and left a deadline behind. */
 const BEATS_PER_WAKE_SCAN = 60;
+/** How long a node that stops waits for the calls that it has taken. */
+const LAST_CALLS_MS = 1000;
 
 export interface ClusterOptions extends LinkOptions {
   secret: string;
@@ -35,6 +38,7 @@ export class Cluster {
   #refresh: (() => Promise<void>) | undefined;
   #beats = 0;
   #isLapsed = false;
+  #takesCalls = false;
 
   constructor(private readonly options: ClusterOptions) {
     this.#secretCheck = new Vault(options.secret).keyFor("cluster").toString("hex");
@@ -55,6 +59,7 @@ export class Cluster {
   /** `refresh` reads again what an operator may have changed through another node. */
   start(refresh: () => Promise<void>): Promise<void> {
     this.#refresh = refresh;
+    this.#takesCalls = true;
     return this.#refreshing.next();
   }
 
@@ -62,10 +67,9 @@ export class Cluster {
     return this.member.leases.keep(sessionLease(sessionId).name);
   }
 
-  /** Rejects if other nodes may have taken over this one's work, as after a long pause. */
-  async confirm(): Promise<void> {
-    const { membership } = this.member;
-    if (!membership.isCertain) await membership.renew();
+  /** Rejects if other nodes have taken over this one's work, as after a long pause. */
+  confirm(): Promise<void> {
+    return this.member.membership.untilCertain();
   }
 
   /** If the others cannot be told now, they are told when the database is back. */
@@ -73,9 +77,16 @@ export class Cluster {
     return this.#refreshingAll.next().catch(() => {});
   }
 
-  /** New work goes to other nodes, and each session is given up as soon as it is out of memory. */
-  drain(): void {
+  /**
+   * New work goes to other nodes, and each session is given up as soon as it is out of memory.
+   * Shared cubbies are served until the turns here have ended, since those may need them.
+   */
+  async drain(graceMs: number): Promise<void> {
     this.#router.isDraining = true;
+    await this.engine.branches.windDown(graceMs);
+    this.#takesCalls = false;
+    const timeUp = sleep(LAST_CALLS_MS, undefined, { ref: false });
+    await Promise.race([this.member.calls.answered(), timeUp]);
   }
 
   leave(): Promise<void> {
@@ -94,7 +105,7 @@ export class Cluster {
 
   #serve(name: string, args: unknown[]): Promise<unknown> {
     if (name === REFRESH) return this.#refreshing.next();
-    return this.#refresh ? this.#procedures.serve(name, args) : Promise.reject(new Declined());
+    return this.#takesCalls ? this.#procedures.serve(name, args) : Promise.reject(new Declined());
   }
 
   async #refreshAll(): Promise<void> {

@@ -9,20 +9,26 @@ import { Rounds } from "./rounds.js";
 const PARCEL_BYTES = 4 * 2 ** 20;
 const PARCELS_AT_ONCE = 8;
 
+/** A second try counts as collected, since the first may have been. */
 const POST = `
   WITH posted AS (
-    INSERT INTO mail (recipient, sender, serial, body) VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING
+    INSERT INTO mail (recipient, sender, serial, body, is_collected) VALUES ($1, $2, $3, $4, $5)
+    ON CONFLICT DO NOTHING
   )
   SELECT pg_notify($1, '')`;
 
 /** A parcel is removed only by the next statement, so that a cut connection loses none. */
 const COLLECT = `
   WITH received AS (SELECT * FROM unnest($2::text[], $3::bigint[]) AS given (sender, serial)),
-  removed AS (DELETE FROM mail WHERE recipient = $1 AND (sender, serial) IN (TABLE received))
-  UPDATE mail SET is_collected = true WHERE recipient = $1 AND (sender, serial) IN (
-    SELECT sender, serial FROM mail WHERE recipient = $1 AND (sender, serial) NOT IN (TABLE received)
-    ORDER BY serial LIMIT ${PARCELS_AT_ONCE}
+  removed AS (DELETE FROM mail WHERE recipient = $1 AND (sender, serial) IN (TABLE received)),
+  waiting AS (
+    SELECT sender, serial,
+      sum(octet_length(body)) OVER (ORDER BY serial, sender) - octet_length(body) AS bytes_before
+    FROM mail WHERE recipient = $1 AND (sender, serial) NOT IN (TABLE received)
+    ORDER BY serial, sender LIMIT ${PARCELS_AT_ONCE}
   )
+  UPDATE mail SET is_collected = true WHERE recipient = $1
+    AND (sender, serial) IN (SELECT sender, serial FROM waiting WHERE bytes_before < ${PARCEL_BYTES})
   RETURNING sender, serial, body`;
 
 const RECALL = `
@@ -41,8 +47,8 @@ interface Parcel {
 
 interface Outbox {
   waiting: Buffer[];
-  /** Kept as it is until it has been stored, so that a second try can be recognised. */
-  sealed: { serial: number; body: Buffer } | undefined;
+  /** Each is kept as it is until it has been stored, so that a second try can be recognised. */
+  sealed: { serial: number; body: Buffer; wasTried: boolean }[];
   rounds: Rounds;
 }
 
@@ -92,20 +98,30 @@ export class Mail<Message> {
     let outbox = this.#outboxes.get(recipient);
     if (!outbox) {
       const rounds = new Rounds(() => this.#post(recipient, outbox!));
-      this.#outboxes.set(recipient, (outbox = { waiting: [], sealed: undefined, rounds }));
+      this.#outboxes.set(recipient, (outbox = { waiting: [], sealed: [], rounds }));
     }
     return outbox;
   }
 
+  /** What is sent meanwhile has the next round, so that a `flush` ends however busy the node is. */
   async #post(recipient: string, outbox: Outbox): Promise<void> {
-    while (hasMail(outbox)) {
-      outbox.sealed ??= { serial: ++this.#serial, body: serialize(takeParcel(outbox.waiting)) };
-      const { serial, body } = outbox.sealed;
-      await this.link.query(POST, [recipient, this.link.node, serial, body]);
-      outbox.sealed = undefined;
+    const { waiting, sealed } = outbox;
+    while (waiting.length > 0) {
+      sealed.push({
+        serial: ++this.#serial,
+        body: serialize(takeParcel(waiting)),
+        wasTried: false,
+      });
+    }
+    for (let parcel = sealed[0]; parcel; parcel = sealed[0]) {
+      const { serial, body, wasTried } = parcel;
+      parcel.wasTried = true;
+      await this.link.query(POST, [recipient, this.link.node, serial, body, wasTried]);
+      sealed.shift();
       this.#recipients.add(recipient);
     }
-    if (this.#outboxes.get(recipient) === outbox) this.#outboxes.delete(recipient);
+    const isDone = !hasMail(outbox) && this.#outboxes.get(recipient) === outbox;
+    if (isDone) this.#outboxes.delete(recipient);
   }
 
   async #collect(): Promise<void> {
@@ -113,7 +129,8 @@ export class Mail<Message> {
     const serials = this.#collected.map(({ serial }) => serial);
     const parcels = await this.link.query<Parcel>(COLLECT, [this.link.node, senders, serials]);
     this.#collected = parcels.map(({ sender, serial }) => ({ sender, serial }));
-    if (parcels.length === PARCELS_AT_ONCE) void this.collect();
+    const bytes = parcels.reduce((sum, { body }) => sum + body.length, 0);
+    if (parcels.length === PARCELS_AT_ONCE || bytes >= PARCEL_BYTES) void this.collect();
     for (const { sender, serial, body } of parcels.sort((a, b) => a.serial - b.serial)) {
       if (serial <= (this.#lastSerials.get(sender) ?? 0)) continue;
       this.#lastSerials.set(sender, serial);
@@ -123,7 +140,7 @@ export class Mail<Message> {
 }
 
 function hasMail({ waiting, sealed }: Outbox): boolean {
-  return sealed !== undefined || waiting.length > 0;
+  return sealed.length > 0 || waiting.length > 0;
 }
 
 function unpack<Message>(body: Buffer): Message[] {

@@ -2,6 +2,7 @@
  * This node's row in `nodes`. It is renewed twice a second, and any node removes one that has run
  * out, by the database's clock. The store takes no commit from a node without a row.
  */
+import { setTimeout as sleep } from "node:timers/promises";
 import { type Link, leftCluster } from "./link.js";
 import { Rounds } from "./rounds.js";
 
@@ -90,6 +91,14 @@ export class Membership {
     return this.#beats.next();
   }
 
+  /** Waits out any outage. Rejects if the node has been expelled. */
+  async untilCertain(): Promise<void> {
+    while (!this.isCertain) {
+      if (this.#state === "stopped") throw leftCluster();
+      await this.renew().catch(() => sleep(BEAT_MS));
+    }
+  }
+
   stop(): void {
     clearInterval(this.#timer);
     this.#state = "stopped";
@@ -132,7 +141,8 @@ export class Membership {
   }
 
   async #removeExpired(): Promise<void> {
-    await this.link.urgently(DISCONNECT);
+    // Some hosts do not allow it. The locks then go when their transactions time out.
+    await this.link.urgently(DISCONNECT).catch(() => {});
     await this.link.urgently(REMOVE);
     await this.#announceRemoval();
   }

@@ -63,7 +63,7 @@ export function placeMethods(place: Placer, parts: ServerParts, feeds: ClusterFe
     always,
   );
   conversations.subscribe = (...args) => feeds.subscribe(...args);
-  place.onHolder(feeds, ["attach"], ofSession);
+  place.onHolder(feeds, ["attach", "remind"], ofSession, always);
 
   place.onHolder(engine.branches, ["wake"], sessionLease, always);
   place.onHolder(sessions, ["update", "delete"], (_, sessionId, ..._rest) =>
@@ -73,7 +73,7 @@ export function placeMethods(place: Placer, parts: ServerParts, feeds: ClusterFe
   place.onHolder(engine.branching, ["create", "fork", "delete"], ofSession);
   place.onHolder(engine.reviews, ["record"], ofSession);
   place.onHolder(contents, ["upload", "delete"], ofSession);
-  place.onHolder(contents, ["list", "download", "sign"], ofSession, always);
+  place.onHolder(contents, ["list", "find", "sign"], ofSession, always);
   place.onHolder(
     engine.sandboxes,
     ["all", "list", "history", "diff", "download"],

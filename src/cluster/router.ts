@@ -1,11 +1,10 @@
 /** Runs each procedure on the node that has its lease. Calls made in order arrive in order. */
-import { setTimeout as sleep } from "node:timers/promises";
 import { shuttingDown } from "../engine/refusal.js";
 import { Declined, Unanswered } from "./calls.js";
 import type { LeaseName } from "./lease-names.js";
 import type { Member } from "./member.js";
+import { Retries } from "./retries.js";
 
-const RETRY_MS = 50;
 /** Longer than a node takes to drain, or to be found dead. */
 const PATIENCE_MS = 10_000;
 
@@ -20,6 +19,8 @@ export interface Procedure {
 interface Route {
   node: string;
   calls: number;
+  /** The node has turned a call away, or gone. */
+  isStale: boolean;
 }
 
 export class Router {
@@ -27,6 +28,10 @@ export class Router {
   readonly #lookups = new Map<string, Promise<string>>();
   /** Where calls have lately been sent. If that is out of date, the node there passes them on. */
   readonly #routes = new Map<string, Route>();
+  readonly #retries = new Retries(
+    (name) => this.#lookups.has(name) || (this.#routes.get(name)?.calls ?? 0) > 0,
+  );
+  #lastTicket = 0;
 
   constructor(private readonly node: { readonly member: Member }) {}
 
@@ -36,7 +41,8 @@ export class Router {
     const { membership, leases } = this.node.member;
     const isLeaving = this.isDraining && lease.isDrained;
     if (isLeaving && isForwarded) return Promise.reject(new Declined());
-    if (!isLeaving && leases.has(lease.name) && membership.isCertain) {
+    const wouldOvertake = this.#retries.has(lease.name) || this.#lookups.has(lease.name);
+    if (!isLeaving && !wouldOvertake && leases.has(lease.name) && membership.isCertain) {
       return this.#runHere(procedure, args, lease);
     }
     return this.#seek(procedure, args, lease, isForwarded);
@@ -61,14 +67,19 @@ export class Router {
     lease: LeaseName,
     isForwarded: boolean,
   ): Promise<unknown> {
-    for (const giveUpAt = performance.now() + PATIENCE_MS; ; await sleep(RETRY_MS)) {
+    const { name } = lease;
+    const ticket = ++this.#lastTicket;
+    const giveUpAt = performance.now() + PATIENCE_MS;
+    for (; ; await this.#retries.wait(name, ticket)) {
+      if (this.#retries.has(name)) continue;
       try {
         // Only the first node goes by a remembered route, so a call cannot go round in a circle.
-        const route = isForwarded ? undefined : this.#routes.get(lease.name);
-        const node = await (this.#lookups.get(lease.name) ?? route?.node ?? this.#lookUp(lease));
+        const remembered = isForwarded ? undefined : this.#rememberedHolder(name);
+        const node = await (this.#lookups.get(name) ?? remembered ?? this.#lookUp(lease));
+        if (this.#retries.has(name)) throw new Declined();
         const { id, leases } = this.node.member;
         if (node !== id) return await this.#forward(node, procedure, args, lease);
-        if (!leases.has(lease.name) || (this.isDraining && lease.isDrained)) throw new Declined();
+        if (!leases.has(name) || (this.isDraining && lease.isDrained)) throw new Declined();
         return await this.#runHere(procedure, args, lease);
       } catch (error) {
         const isSafe =
@@ -77,6 +88,14 @@ export class Router {
         if (!isSafe || performance.now() > giveUpAt) throw error;
       }
     }
+  }
+
+  /** None during an outage, or the mail would keep every refused call, and make it afterwards. */
+  #rememberedHolder(name: string): string | undefined {
+    const route = this.#routes.get(name);
+    return route?.isStale === false && this.node.member.membership.isCertain
+      ? route.node
+      : undefined;
   }
 
   #lookUp(lease: LeaseName): Promise<string> {
@@ -101,13 +120,14 @@ export class Router {
     { name }: LeaseName,
   ): Promise<unknown> {
     let route = this.#routes.get(name);
-    if (route?.node !== node) this.#routes.set(name, (route = { node, calls: 0 }));
+    if (route?.node !== node || route.isStale) {
+      this.#routes.set(name, (route = { node, calls: 0, isStale: false }));
+    }
     route.calls++;
     try {
       return await this.node.member.calls.make(node, procedure.name, args);
     } catch (error) {
-      const isMisdirected = error instanceof Declined || error instanceof Unanswered;
-      if (isMisdirected && this.#routes.get(name) === route) this.#routes.delete(name);
+      route.isStale ||= error instanceof Declined || error instanceof Unanswered;
       throw error;
     } finally {
       route.calls--;

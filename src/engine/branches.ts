@@ -117,11 +117,16 @@ export class Branches implements BranchOwner {
       await Promise.allSettled(entry.loading.values());
       const branches = rows.flatMap(({ id }) => entry.branches.get(id) ?? []);
       await Promise.all(branches.map((branch) => this.#revoke(branch, why)));
-      await remove();
+      // One that fails may have been stored all the same. Its clients find out as they reconnect.
+      const [removal] = await Promise.allSettled([remove()]);
+      const hasFailed = removal.status === "rejected";
       if (entry.leaving.has(MAIN_BRANCH)) entry.loaded = undefined;
-      for (const { key } of rows) feeds.close(key, why);
+      for (const { key } of rows) feeds.close(key, hasFailed ? UNLOADED : why);
       await Promise.all(rows.map(({ key }) => cubbies.discard(key)));
       await Promise.all(rows.map(({ key }) => sandboxHost.discard(key)));
+      if (!hasFailed) return;
+      this.#retryLater(removal.reason);
+      throw removal.reason;
     } finally {
       entry.leaving = undefined;
       this.#tidy(sessionId);

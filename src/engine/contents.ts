@@ -2,6 +2,7 @@
 import type { Content, SignedUrl } from "../protocol/resources.js";
 import type { Branches } from "./branches.js";
 import type { BranchAddress } from "./conversations.js";
+import { readFileBytes } from "./door/files.js";
 import type { Branching } from "./forks/branching.js";
 import { positionOf } from "./log/ids.js";
 import type { StoredFile } from "./log/records.js";
@@ -48,9 +49,17 @@ export class Contents {
     return contents;
   }
 
+  async find(address: BranchAddress, contentId: string): Promise<StoredFile> {
+    const { files, log } = await this.sessions.loadBranch(address);
+    const file = files.require(contentId);
+    await log.flushed();
+    return file;
+  }
+
+  /** Only `find` needs the branch, so with several nodes the bytes come straight from the store. */
   async download(address: BranchAddress, contentId: string): Promise<Download> {
-    const { file, bytes } = await (await this.sessions.loadBranch(address)).files.read(contentId);
-    return { content: toContent(file), bytes };
+    const file = await this.find(address, contentId);
+    return { content: toContent(file), bytes: await readFileBytes(this.services.store, file) };
   }
 
   delete(address: BranchAddress, contentId: string): Promise<void> {

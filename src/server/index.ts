@@ -51,7 +51,7 @@ async function start(options: ServerOptions, closers: Closers): Promise<DormerSe
   const http = createHttpServer(options, { engine, logs, monitor: telemetry }, keys, log);
   closers.add(() => http.close());
   closers.add(() => engine.close(SHUTDOWN_GRACE_MS));
-  closers.add(async () => cluster?.drain());
+  closers.add(async () => cluster?.drain(SHUTDOWN_GRACE_MS));
 
   for (const agent of options.agents ?? []) await loadAgent(engine, agent);
   await engine.start();

@@ -1,20 +1,18 @@
 import { afterAll, beforeAll, describe, expect, it } from "vitest";
 import { dormer } from "../cli/processes.js";
-import { ADMIN_KEY, bearer } from "../operations/serving.js";
+import { ADMIN_KEY, bearer, startServe } from "../operations/serving.js";
 import { ADD, LIST, cacheFiles, withCubbies } from "../server/cubbies-support.js";
 import { ECHO, asking } from "../server/fixtures.js";
-import { startPostgres } from "../support/postgres.js";
+import { queryOnce, startPostgres } from "../support/postgres.js";
 import { agentFolder, onMessage } from "../support/server.js";
 import { upstream } from "../support/upstream.js";
-import { conversation, permission, request, until } from "../support/wire.js";
-import { SECRET, startNodes } from "./nodes.js";
+import { permission, request, until } from "../support/wire.js";
+import { SECRET, chatOn, startNodes } from "./nodes.js";
 
 let postgres;
 beforeAll(async () => (postgres = await startPostgres()));
 afterAll(() => postgres.close());
 
-const chatOn = (node, sessionId = "s") =>
-  conversation(node, { sessionId, headers: bearer(ADMIN_KEY) });
 const untilNobodyHasSessions = ({ query }) =>
   until(
     async () => (await query("SELECT FROM dormer.leases WHERE name ^@ 'session'")).length === 0,
@@ -48,6 +46,15 @@ describe("what an operator changes through one node", () => {
     expect((await b.call("GET", "/agents", undefined, key)).status).toBe(401);
     await until(() => stream.isClosed);
 
+    await a.call("DELETE", "/agents/agent");
+    expect((await b.call("GET", "/agents")).body).toEqual([]);
+  });
+
+  it("holds for a folder's agent that was deleted once before", async () => {
+    const { nodes } = await startNodes(postgres, 2, [saying("one")]);
+    const [a, b] = nodes;
+    await a.call("DELETE", "/agents/agent");
+    await Promise.all(nodes.map((node) => node.end("SIGTERM").then(node.start)));
     await a.call("DELETE", "/agents/agent");
     expect((await b.call("GET", "/agents")).body).toEqual([]);
   });
@@ -146,6 +153,27 @@ describe("a node", () => {
     await chatOn(a, "another").turn();
   });
 
+  it.each([
+    ["its row", "DELETE FROM dormer.nodes"],
+    ["its claim", "UPDATE dormer.branches SET epoch = epoch + 1"],
+  ])("that has lost %s and does not know it commits nothing", async (_, takeAway) => {
+    const service = await upstream();
+    const source = onMessage(`
+      await fetch("${service.url}/hold");
+      await fetch("${service.url}/charge", { method: "POST" });`);
+    const { nodes, query } = await startNodes(postgres, 1, [agentFolder(source, service.allowed)]);
+    const [node] = nodes;
+    const runId = await chatOn(node).send("go");
+    await service.received("/hold");
+    // Its heartbeats fail meanwhile, so only the commit's own check can stop it.
+    await query(`ALTER TABLE dormer.nodes RENAME expires_at TO hidden; ${takeAway}`);
+    service.release();
+    await until(() => node.logged().some(({ msg }) => /taken over|cannot be reached/.test(msg)));
+    await query("ALTER TABLE dormer.nodes RENAME hidden TO expires_at");
+    await chatOn(node).completed(runId);
+    expect(service.requests.map(({ path }) => path)).toEqual(["/hold", "/hold", "/charge"]);
+  });
+
   it("that is told to stop ends its turn, fails its health check and refuses no input", async () => {
     const service = await upstream();
     const source = onMessage(`if (input.text === "hold") await fetch("${service.url}/hold");`);
@@ -215,6 +243,17 @@ it("a shared cubby takes writes from every node at once, and is erased from thei
   expect(nodes.map((node) => cacheFiles(node).length)).not.toContain(0);
   await nodes[0].call("DELETE", "/users/u");
   await expect.poll(() => nodes.flatMap(cacheFiles)).toEqual([]);
+});
+
+it("a role that may not create the schema is told what to grant, and needs no more", async () => {
+  const admin = await postgres.createDatabase();
+  await queryOnce(admin, "CREATE ROLE plain LOGIN PASSWORD 'plain'");
+  const store = Object.assign(new URL(admin), { username: "plain", password: "plain" }).href;
+  const env = { DORMER_SECRET: SECRET, DORMER_STORE: store, DORMER_PORT: "0" };
+  const { stderr } = await dormer(["serve"], { env }).exit;
+  await queryOnce(admin, /CREATE SCHEMA .*/.exec(stderr)[0]);
+  const node = await startServe([agentFolder(ECHO)], { env });
+  await chatOn(node).turn();
 });
 
 it("dormer doctor checks the database and the secret, and shows no password", async () => {

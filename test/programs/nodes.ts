@@ -5,9 +5,12 @@ import { onTestFinished } from "vitest";
 import { ADMIN_KEY, bearer, startServe } from "../operations/serving.js";
 import { queryOnce } from "../support/postgres.js";
 import { scratchFolder } from "../support/server.js";
-import { request, until } from "../support/wire.js";
+import { conversation, request, until } from "../support/wire.js";
 
 export const SECRET = "a secret that the nodes share";
+
+export const chatOn = (node, sessionId = "s") =>
+  conversation(node, { sessionId, headers: bearer(ADMIN_KEY) });
 
 /** A TCP proxy to the database. */
 async function lineTo(url) {

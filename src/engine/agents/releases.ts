@@ -125,10 +125,11 @@ export class Releases {
   /** Its code, config and secrets go. Its conversations stay, as they belong to their users. */
   remove(agentId: string): Promise<void> {
     return this.#inTurn(async () => {
-      const { deployments, store, config } = this.services;
+      const { deployments, store, config, clock } = this.services;
       deployments.require(agentId);
       await Promise.all([
-        this.#change(agentId, () => DELETED),
+        // With the time, so that other nodes can tell it from an earlier delete.
+        this.#change(agentId, () => ({ ...DELETED, updatedAt: clock.now() })),
         store.updateValue({ name: layerName(agentId) }, () => undefined),
       ]);
       config.operatorLayers.set(agentId, EMPTY_LAYER);

@@ -2,6 +2,7 @@
 import { contentTypeOf } from "../../effects/content-type.js";
 import type { FileCall } from "../../protocol/effects.js";
 import type { Attachment } from "../../protocol/resources.js";
+import type { Store } from "../../store/store.js";
 import type { Branch } from "../branch.js";
 import { idAt } from "../log/ids.js";
 import type { StoredFile } from "../log/records.js";
@@ -59,9 +60,7 @@ export class Files {
     const { log, services } = this.branch;
     const file = this.require(id);
     await log.flushed();
-    const bytes = await services.store.readBlob(file.owner, id);
-    if (!bytes) throw fileNotFound(id);
-    return { file, bytes };
+    return { file, bytes: await readFileBytes(services.store, file) };
   }
 
   /** The bytes stay if they belong to the branch's source, or if a fork has inherited them. */
@@ -71,6 +70,12 @@ export class Files {
     log.append(["unfile", id]);
     if (owner === log.key && !isInherited) (log.batch.extras.removedBlobs ??= []).push(id);
   }
+}
+
+export async function readFileBytes(store: Store, { owner, id }: StoredFile): Promise<Uint8Array> {
+  const bytes = await store.readBlob(owner, id);
+  if (!bytes) throw fileNotFound(id);
+  return bytes;
 }
 
 export function cleanName(name: string): string {

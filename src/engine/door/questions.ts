@@ -24,7 +24,7 @@ import {
   responseTypeOf,
 } from "./question-kinds.js";
 
-const MAX_OPEN_QUESTIONS = 100;
+export const MAX_OPEN_QUESTIONS = 100;
 
 export class Questions {
   constructor(private readonly branch: Branch) {}

@@ -9,6 +9,13 @@ import { sandboxCallSchemas } from "../sandboxes/schemas.js";
 
 const MAX_WAIT_MS = 365 * 86_400_000;
 const LATEST_TIME = Date.UTC(3000, 0);
+/** A question is copied between nodes, by code that runs out of stack on a value deep enough. */
+const MAX_DEPTH = 100;
+
+function isWithin(depth: number, value: unknown): boolean {
+  if (typeof value !== "object" || value === null) return true;
+  return depth > 0 && Object.values(value).every((member) => isWithin(depth - 1, member));
+}
 
 const id = z.string().min(1).max(256);
 const eventType = z.string().refine((type) => eventTypeProblem(type) === undefined);
@@ -16,7 +23,9 @@ const record = z.custom<JsonObject>(isRecord, "must be an object");
 const timeoutMs = z.number().positive().max(MAX_WAIT_MS).optional();
 const action = {
   name: id,
-  arguments: record.optional(),
+  arguments: record
+    .refine((value) => isWithin(MAX_DEPTH, value), `may be nested ${MAX_DEPTH} levels deep at most`)
+    .optional(),
   description: z.string().optional(),
   callId: id.optional(),
   timeoutMs,

@@ -54,13 +54,26 @@ export async function applyMigrations(query: Query, format: Format | undefined):
   if (!format) {
     // A role that was given the schema may lack the right to create one, even IF NOT EXISTS.
     const schemas = await query(sql`SELECT FROM pg_namespace WHERE nspname = 'dormer'`);
-    if (schemas.length === 0) await query(sql`CREATE SCHEMA dormer`);
+    if (schemas.length === 0) await createSchema(query);
     await query(sql`
       CREATE TABLE store_format (version integer PRIMARY KEY, is_moving boolean NOT NULL);
       INSERT INTO store_format VALUES (0, false)`);
   }
   for (const migration of MIGRATIONS.slice(format?.version)) await query(raw(migration));
   await query(sql`UPDATE store_format SET version = ${MIGRATIONS.length}`);
+}
+
+async function createSchema(query: Query): Promise<void> {
+  const [role] = await query<{ name: string; may_create: boolean }>(sql`
+    SELECT quote_ident(current_user) AS name,
+      has_database_privilege(current_database(), 'CREATE') AS may_create`);
+  if (!role!.may_create) {
+    throw new Error(
+      `The role ${role!.name} may not create a schema. Have the database's owner run: ` +
+        `CREATE SCHEMA dormer AUTHORIZATION ${role!.name}`,
+    );
+  }
+  await query(sql`CREATE SCHEMA dormer`);
 }
 
 async function checkServer(query: Query, address: string): Promise<void> {
