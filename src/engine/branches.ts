@@ -5,7 +5,7 @@ import type { BranchRow, Claim, SessionRow } from "../store/store.js";
 import { errorText } from "./agents/instance.js";
 import { Branch, type BranchOwner, type LoadedSession } from "./branch.js";
 import { type LedgerReading, LogReader } from "./log/reader.js";
-import { Refusal, shuttingDown } from "./refusal.js";
+import { Refusal, isOutage, shuttingDown } from "./refusal.js";
 import type { Services } from "./services.js";
 import { MAIN_BRANCH } from "./sessions.js";
 
@@ -176,10 +176,18 @@ export class Branches implements BranchOwner {
     this.#unload(branch, UNLOADED);
     this.#retryLater(cause);
     // Its watchers must hear of a commit that was stored after all, even if no work is left.
+    const { key } = branch.log;
+    const isWatched = this.services.feeds.watchers(key).length > 0;
+    if (isWatched) this.#reloadSoon(branch.session.id, branch.id, key);
+  }
+
+  #reloadSoon(sessionId: string, branchId: string, key: string): void {
     const { clock, feeds } = this.services;
-    if (feeds.watchers(branch.log.key).length === 0) return;
     clock.after(RETRY_MS, () => {
-      this.wake(branch.session.id, branch.id).catch(() => feeds.close(branch.log.key, UNLOADED));
+      this.wake(sessionId, branchId).catch((error: unknown) => {
+        if (isOutage(error) && !this.#isClosing) this.#reloadSoon(sessionId, branchId, key);
+        else feeds.close(key, UNLOADED);
+      });
     });
   }
 

@@ -200,10 +200,16 @@ describe("a node", () => {
     await postgres.stop("fast");
     const input = { text: "go", inputId: "once" };
     const refused = await Promise.all([a, b].map((node) => chatOn(node).post("inputs", input)));
+    await until(() => a.logged().some(({ msg }) => /cannot be reached/.test(msg)));
     await postgres.start();
     expect(refused.map(({ status }) => status)).toEqual([503, 503]);
     await until(async () => (await chatOn(b).post("inputs", input)).status === 202);
-    await stream.heardEnd(await chatOn(a).send(input));
+    const runId = await chatOn(a).send(input);
+    await until(
+      () => stream.isClosed || stream.frames.some((event) => event.runtimeRunId === runId),
+    );
+    expect(stream.isClosed).toBe(false);
+    await stream.heardEnd(runId);
     expect(await chatOn(a).get("runs")).toHaveLength(2);
   });
 
