@@ -40,6 +40,16 @@ export class Meter {
     this.record(label, percentiles(times).p50Ms, "ms");
   }
 
+  /** The median of three. It leaves the server running. */
+  async startUp() {
+    const times = [];
+    while (times.length < 3) {
+      await this.#server.stop();
+      times.push((await timed(() => this.#server.start())).ms);
+    }
+    this.record("Start-up", percentiles(times).p50Ms, "ms");
+  }
+
   /** Times it once, with the longest gap that it makes in another user's stream. */
   async heavy(label, work) {
     const stopBystander = await startBystander(this.#server);

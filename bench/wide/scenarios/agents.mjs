@@ -2,11 +2,17 @@ import fs from "node:fs";
 import path from "node:path";
 import { toArchive } from "../../../dist/build/archives/pack.js";
 import { loadBundle } from "../../../dist/cli/toolchain/load.js";
-import { rssBytes } from "../../lib/processes.mjs";
+import { sum } from "../../lib/processes.mjs";
 import { agentFolder, inParallel, newChat, say, visit } from "../lib/chats.mjs";
 
 export const title = "Agents";
 export const sizes = [2, 100];
+
+/** Each awake agent has a process, and a sum of RSS would count Node's own code in every one. */
+function proportionalMb(pids) {
+  const rollups = pids.map((pid) => fs.readFileSync(`/proc/${pid}/smaps_rollup`, "utf8"));
+  return (sum(rollups.map((text) => Number(/^Pss:\s+(\d+)/m.exec(text)[1]))) * 1024) / 1e6;
+}
 
 export async function run({ server, meter, size }) {
   // As `dormer deploy` does, without starting a process for each.
@@ -16,9 +22,8 @@ export async function run({ server, meter, size }) {
     fs.writeFileSync(path.join(folder, "package.json"), JSON.stringify({ name: `agent-${index}` }));
     await server.post("/deployments", await toArchive(await loadBundle(folder)));
   });
-  await server.stop();
-  await meter.once("Start-up", () => server.start());
-  meter.record("Memory with all asleep", rssBytes(server.pids) / 1e6, "MB");
+  await meter.startUp();
+  meter.record("Memory (PSS) with all asleep", proportionalMb(server.pids), "MB");
 
   const client = await server.client("user");
   await meter.median("List them", 20, () => client.listAgents());
@@ -28,7 +33,7 @@ export async function run({ server, meter, size }) {
   await meter.heavy("A first turn of each, 10 at a time", () =>
     inParallel(size, 10, (index) => visit(chats[index])),
   );
-  meter.record("Memory with all awake", rssBytes(server.pids) / 1e6, "MB");
+  meter.record("Memory (PSS) with all awake", proportionalMb(server.pids), "MB");
   await chats[0].subscribeLive();
   await meter.median("A turn", 200, () => say(chats[0]));
   await chats[0].disconnectLive();

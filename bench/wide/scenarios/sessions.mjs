@@ -32,7 +32,7 @@ export async function run({ server, meter, size }) {
   await server.stop();
   await seed(server.dataDir, size);
 
-  await meter.once("Start-up", () => server.start());
+  await meter.startUp();
   meter.record("Memory after it", rssBytes(server.pids) / 1e6, "MB");
   await meter.median("Connect, and a new session's first turn", TRIES, () => visit(newChat(user)));
   await meter.median("Connect, wake and a turn", TRIES, (index) => visit(chats[index]));
