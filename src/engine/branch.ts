@@ -55,7 +55,6 @@ export class Branch {
   readonly questions = new Questions(this);
   readonly reviews = new Reviews(this);
   readonly files = new Files(this);
-  readonly workspaces = new Workspaces(this);
   readonly schedules = new Schedules(this);
   readonly cubbies = new Map<string, BranchCubby>();
   readonly sharedCalls = new Map<string, CallQueue>();
@@ -72,7 +71,9 @@ export class Branch {
   #quiet: Promise<void> | undefined;
   /** Set if this is a fork that has yet to write its first records. */
   readonly #newFork: BranchDetails | undefined;
+  // Made at first use, as most branches need neither.
   #recollection: Recollection | undefined;
+  #workspaces: Workspaces | undefined;
   #readers = 0;
   #isAdvancing = false;
   #isClosed = false;
@@ -106,6 +107,10 @@ export class Branch {
 
   get recollection(): Recollection {
     return (this.#recollection ??= new Recollection(this.log));
+  }
+
+  get workspaces(): Workspaces {
+    return (this.#workspaces ??= new Workspaces(this));
   }
 
   configFor({ manifest }: Deployment): ResolvedConfig {

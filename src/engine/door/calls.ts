@@ -22,10 +22,12 @@ const JOURNAL_OUTPUT_LIMITS = 2;
 
 export class Calls {
   readonly #flights = new Map<string, Flight>();
-  readonly responses: OpenResponses;
+  #responses: OpenResponses | undefined;
 
-  constructor(private readonly branch: Branch) {
-    this.responses = new OpenResponses(branch.services);
+  constructor(private readonly branch: Branch) {}
+
+  get responses(): OpenResponses {
+    return (this.#responses ??= new OpenResponses(this.branch.services));
   }
 
   get isIdle(): boolean {
@@ -91,7 +93,7 @@ export class Calls {
     for (const flight of this.#flightsOf(agentId)) {
       if (tagOf(flight.key) === attempt!.tag) this.#abort(flight);
     }
-    this.responses.closeFor(agentId);
+    this.#responses?.closeFor(agentId);
     this.branch.questions.closeAll("The turn was stopped.", { error: STOPPED });
   }
 
@@ -110,7 +112,7 @@ export class Calls {
   close(): void {
     for (const flight of this.#flights.values()) flight.abort();
     this.#flights.clear();
-    this.responses.closeFor(undefined);
+    this.#responses?.closeFor(undefined);
   }
 
   #flightsOf(agentId: string): Flight[] {
@@ -124,7 +126,7 @@ export class Calls {
       this.#flights.delete(flight.key);
       flight.abort();
     }
-    this.responses.closeFor(agentId);
+    this.#responses?.closeFor(agentId);
   }
 
   #start(flight: Flight): void {

@@ -36,7 +36,7 @@ export function perform(
   { fetches, models }: OpenResponses,
 ): Performed {
   const { instance, key } = performance;
-  const { log, questions, reviews, files, schedules, workspaces } = instance.branch;
+  const { log, questions, reviews, files, schedules } = instance.branch;
 
   /** For a change to the log, which is committed together with its result. */
   const write = (change: () => Outcome | undefined): Outcome | undefined => {
@@ -46,7 +46,7 @@ export function perform(
     return outcome;
   };
 
-  if (isSandboxCall(call)) return workspaces.perform(call, performance);
+  if (isSandboxCall(call)) return instance.branch.workspaces.perform(call, performance);
   // A replay must tell a read that was in flight from one that a cache answered the first time.
   if (call.kind === "fetch" ? !isWrite(call) : MAY_ONLY_READ.has(call.kind))
     performance.noteStart();
