@@ -8,8 +8,8 @@ import { Executor } from "./executor.js";
 import type { Pulse, Setup } from "./frames.js";
 
 const FLUSH_CHARS = 64 * 1024;
-/** How long outputs may wait for a run of steps to end. */
-const FLUSH_MS = 2;
+/** How long outputs may wait for a run of steps to end. The server can start on them meanwhile. */
+const FLUSH_MS = 0.2;
 const PULSE_MS = 100;
 
 let outbox = "";

@@ -10,8 +10,8 @@ import { NO_REQUEST, writeMarker } from "./marker.js";
 import { replyLines } from "./reply-lines.js";
 
 const FLUSH_CHARS = 64 * 1024;
-/** How long replies may wait for the rest of their batch. */
-const FLUSH_MS = 2;
+/** How long replies may wait for the rest of their batch. The server can start on them meanwhile. */
+const FLUSH_MS = 0.2;
 
 const [options, serverId] = process.argv.slice(2);
 const cubbies = new Cubbies(JSON.parse(options!) as SqlHostOptions);
