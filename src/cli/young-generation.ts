@@ -1,12 +1,12 @@
-/** Node 24 would let the two halves of the young generation grow to 64 MB each. */
-const FLAG = "--max-semi-space-size=8";
+/** As for the processes in system/launch.ts, with twice the room. */
+const FLAGS = ["--max-semi-space-size=8", "--no-parallel-scavenge"];
 
 /** Node has it from 22.15. */
 type Execve = (file: string, args: string[], env: NodeJS.ProcessEnv) => never;
 
 /**
  * Saves a busy server about 80 MB. V8 takes this limit only as it starts, so the process is
- * replaced by one with the flag, under the same id. A Node with options of its own is left alone.
+ * replaced by one with the flags, under the same id. A Node with options of its own is left alone.
  */
 export function limitYoungGeneration(): void {
   const { execArgv, execPath, argv, env, channel, platform } = process;
@@ -14,5 +14,5 @@ export function limitYoungGeneration(): void {
   const hasOptions = execArgv.length > 0 || Boolean(env.NODE_OPTIONS);
   // A channel to a parent, such as a process manager, would not survive.
   if (!execve || platform === "win32" || hasOptions || channel) return;
-  execve(execPath, [execPath, FLAG, ...argv.slice(1)], env);
+  execve(execPath, [execPath, ...FLAGS, ...argv.slice(1)], env);
 }

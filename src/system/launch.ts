@@ -7,8 +7,11 @@ const PACKAGE = realpathSync(fileURLToPath(new URL("../..", import.meta.url)));
 
 /** Node's stacks, code and young generation, on top of the heap and its buffers. */
 const BASE_MEMORY_MB = 768;
-/** The young generation is two of these. Left to itself, a busy Node 24 grows them to 64 MB. */
-const SEMI_SPACE_MB = 4;
+/**
+ * Left to itself, a busy Node 24 grows each half of the young generation to 64 MB. One this small
+ * is collected sooner by one thread than by several that have to wait for a core.
+ */
+const YOUNG_GENERATION = ["--max-semi-space-size=4", "--no-parallel-scavenge"];
 
 export function packagePath(relativePath: string): string {
   return path.join(PACKAGE, relativePath);
@@ -20,7 +23,7 @@ export function boundedNodeCommand(
   nodeArguments: string[],
   wrapper: string[] = [],
 ): string[] {
-  const limits = [`--max-old-space-size=${memoryMb}`, `--max-semi-space-size=${SEMI_SPACE_MB}`];
+  const limits = [`--max-old-space-size=${memoryMb}`, ...YOUNG_GENERATION];
   const command = [...wrapper, process.execPath, ...limits, "--no-warnings", ...nodeArguments];
   if (process.platform !== "linux") return command;
 
