@@ -2,11 +2,11 @@
  * Messages between nodes, through a table. While both nodes live, each arrives once and in order.
  * A notification only says that there is something to collect; so does every heartbeat.
  */
-import { deserialize, serialize } from "node:v8";
+import { serialize } from "node:v8";
 import type { Link } from "./link.js";
+import { Unpacker, pack } from "./parcels.js";
 import { Rounds } from "./rounds.js";
 
-const PARCEL_BYTES = 4 * 2 ** 20;
 const PARCELS_AT_ONCE = 8;
 
 /** A second try counts as collected, since the first may have been. */
@@ -20,24 +20,20 @@ const POST = `
 /** A parcel is removed only by the next statement, so that a cut connection loses none. */
 const COLLECT = `
   WITH received AS (SELECT * FROM unnest($2::text[], $3::bigint[]) AS given (sender, serial)),
-  removed AS (DELETE FROM mail WHERE recipient = $1 AND (sender, serial) IN (TABLE received)),
-  waiting AS (
-    SELECT sender, serial,
-      sum(octet_length(body)) OVER (ORDER BY serial, sender) - octet_length(body) AS bytes_before
-    FROM mail WHERE recipient = $1 AND (sender, serial) NOT IN (TABLE received)
-    ORDER BY serial, sender LIMIT ${PARCELS_AT_ONCE}
+  removed AS (DELETE FROM mail WHERE recipient = $1 AND (sender, serial) IN (TABLE received))
+  UPDATE mail SET is_collected = true WHERE recipient = $1 AND (sender, serial) IN (
+    SELECT sender, serial FROM mail WHERE recipient = $1 AND (sender, serial) NOT IN (TABLE received)
+    ORDER BY serial LIMIT ${PARCELS_AT_ONCE}
   )
-  UPDATE mail SET is_collected = true WHERE recipient = $1
-    AND (sender, serial) IN (SELECT sender, serial FROM waiting WHERE bytes_before < ${PARCEL_BYTES})
   RETURNING sender, serial, body`;
 
 const RECALL = `
   WITH recalled AS (
     DELETE FROM mail
     WHERE recipient = ANY ($2) AND sender = $1 AND recipient NOT IN (SELECT id FROM nodes)
-    RETURNING body, is_collected
+    RETURNING serial, body, is_collected, recipient
   )
-  SELECT body FROM recalled WHERE NOT is_collected`;
+  SELECT recipient, body FROM recalled WHERE NOT is_collected ORDER BY recipient, serial`;
 
 interface Parcel {
   sender: string;
@@ -57,6 +53,7 @@ export class Mail<Message> {
   /** The nodes that may have parcels from this one. */
   readonly #recipients = new Set<string>();
   readonly #lastSerials = new Map<string, number>();
+  readonly #unpackers = new Map<string, Unpacker<Message>>();
   readonly #collecting = new Rounds(() => this.#collect());
   #collected: Omit<Parcel, "body">[] = [];
   #serial = 0;
@@ -90,8 +87,18 @@ export class Mail<Message> {
     const gone = [...this.#recipients].filter((node) => !alive.has(node));
     if (gone.length === 0) return [];
     for (const node of gone) this.#recipients.delete(node);
-    const parcels = await this.link.query<Parcel>(RECALL, [this.link.node, gone]);
-    return parcels.flatMap(({ body }) => unpack<Message>(body));
+    type Row = { recipient: string; body: Buffer };
+    const parcels = await this.link.query<Row>(RECALL, [this.link.node, gone]);
+    return gone.flatMap((node) => {
+      const unpacker = new Unpacker<Message>();
+      const own = parcels.filter(({ recipient }) => recipient === node);
+      return own.flatMap(({ body }) => unpacker.add(body));
+    });
+  }
+
+  /** Drops what has come of a large message, which this node will not finish. */
+  forget(sender: string): void {
+    this.#unpackers.delete(sender);
   }
 
   #outboxFor(recipient: string): Outbox {
@@ -106,13 +113,8 @@ export class Mail<Message> {
   /** What is sent meanwhile has the next round, so that a `flush` ends however busy the node is. */
   async #post(recipient: string, outbox: Outbox): Promise<void> {
     const { waiting, sealed } = outbox;
-    while (waiting.length > 0) {
-      sealed.push({
-        serial: ++this.#serial,
-        body: serialize(takeParcel(waiting)),
-        wasTried: false,
-      });
-    }
+    for (const body of pack(waiting))
+      sealed.push({ serial: ++this.#serial, body, wasTried: false });
     for (let parcel = sealed[0]; parcel; parcel = sealed[0]) {
       const { serial, body, wasTried } = parcel;
       parcel.wasTried = true;
@@ -129,28 +131,17 @@ export class Mail<Message> {
     const serials = this.#collected.map(({ serial }) => serial);
     const parcels = await this.link.query<Parcel>(COLLECT, [this.link.node, senders, serials]);
     this.#collected = parcels.map(({ sender, serial }) => ({ sender, serial }));
-    const bytes = parcels.reduce((sum, { body }) => sum + body.length, 0);
-    if (parcels.length === PARCELS_AT_ONCE || bytes >= PARCEL_BYTES) void this.collect();
+    if (parcels.length === PARCELS_AT_ONCE) void this.collect();
     for (const { sender, serial, body } of parcels.sort((a, b) => a.serial - b.serial)) {
       if (serial <= (this.#lastSerials.get(sender) ?? 0)) continue;
       this.#lastSerials.set(sender, serial);
-      for (const message of unpack<Message>(body)) this.receive(message, sender);
+      const unpacker = this.#unpackers.get(sender) ?? new Unpacker();
+      this.#unpackers.set(sender, unpacker);
+      for (const message of unpacker.add(body)) this.receive(message, sender);
     }
   }
 }
 
 function hasMail({ waiting, sealed }: Outbox): boolean {
   return sealed.length > 0 || waiting.length > 0;
-}
-
-function unpack<Message>(body: Buffer): Message[] {
-  return (deserialize(body) as Buffer[]).map((message) => deserialize(message) as Message);
-}
-
-function takeParcel(waiting: Buffer[]): Buffer[] {
-  let count = 0;
-  for (let bytes = 0; count < waiting.length && bytes < PARCEL_BYTES; count++) {
-    bytes += waiting[count]!.length;
-  }
-  return waiting.splice(0, count);
 }

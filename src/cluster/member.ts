@@ -88,7 +88,9 @@ export class Member {
 
   /** Each beat also makes up for a lost notification or a failed statement. */
   #onRenewed(others: Set<string>, askedAt: number): void {
-    const hasAnyoneGone = !this.#known || [...this.#known].some((node) => !others.has(node));
+    const gone = [...(this.#known ?? [])].filter((node) => !others.has(node));
+    const hasAnyoneGone = !this.#known || gone.length > 0;
+    for (const node of gone) this.mail.forget(node);
     this.#known = others;
     this.#checkMail(others, askedAt).catch(() => {});
     this.watchers.retryIfFailed();

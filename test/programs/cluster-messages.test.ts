@@ -1,7 +1,8 @@
 /** Calls between members in one process, where a test can make a single statement fail. */
+import { randomBytes } from "node:crypto";
 import { setImmediate as nextPass } from "node:timers/promises";
 import { afterAll, afterEach, beforeAll, expect, it, onTestFinished, vi } from "vitest";
-import { Unanswered } from "../../src/cluster/calls.js";
+import { Declined, Unanswered } from "../../src/cluster/calls.js";
 import { sessionLease } from "../../src/cluster/lease-names.js";
 import { Link } from "../../src/cluster/link.js";
 import { Member } from "../../src/cluster/member.js";
@@ -96,24 +97,27 @@ it("a call does not wait for ever for a node that lives but cannot answer", asyn
   expect(failure).toMatchObject({ code: "Unavailable" });
 });
 
-it("large parcels are collected one at a time, so that no statement outlasts its limit", async () => {
-  const { nodes, query } = await startMembers(2);
-  const [a, b] = nodes;
-  const counts = [];
-  let isDeaf = true;
+it("a large message goes in statements that are all small, and keeps its place", async () => {
+  const [a, b] = (await startMembers(2)).nodes;
+  const sizes = [];
   intercept(b, "query", COLLECTING, async (run) => {
-    const parcels = await (isDeaf ? fail() : run());
-    counts.push(parcels.length);
+    const parcels = await run();
+    sizes.push(parcels.reduce((sum, { body }) => sum + body.length, 0));
     return parcels;
   });
-  for (const head of [1, 2, 3]) {
-    a.member.mail.send(b.id, { kind: "head", head, bytes: Buffer.alloc(5 * 2 ** 20) });
-  }
-  await until(async () => (await query("SELECT FROM dormer.mail")).length === 3);
-  isDeaf = false;
-  await until(() => b.heard.length === 3);
-  expect(b.heard.map(({ head }) => head)).toEqual([1, 2, 3]);
-  expect(Math.max(...counts)).toBe(1);
+  const sent = [1, 20 * 2 ** 20, 2].map((size) => ({ kind: "head", bytes: randomBytes(size) }));
+  for (const message of sent) a.member.mail.send(b.id, message);
+  await until(() => b.heard.length === sent.length);
+  expect(b.heard.every(({ bytes }, index) => bytes.equals(sent[index].bytes))).toBe(true);
+  expect(Math.max(...sizes)).toBeLessThan(9 * 2 ** 20);
+});
+
+it("a large call that a dead node never collected can be made again", async () => {
+  const [a, b] = (await startMembers(2)).nodes;
+  b.member.membership.stop();
+  intercept(b, "query", COLLECTING, fail);
+  const call = a.member.calls.make(b.id, "upload", [randomBytes(3 * 2 ** 20)]);
+  await expect(call).rejects.toBeInstanceOf(Declined);
 });
 
 it("calls that are refused during an outage are not kept, and made after it", async () => {
