@@ -31,11 +31,13 @@ export class Cluster {
   readonly #router = new Router(this);
   readonly #procedures = new Procedures(this, this.#router);
   readonly #secretCheck: string;
-  readonly #refreshing = new Rounds(async () => this.#refresh?.());
+  readonly #refreshing = new Rounds(() => this.#refreshHere());
   readonly #refreshingAll = new Rounds(() => this.#refreshAll());
   readonly #catchingUp = new Rounds(() => this.feeds.catchUp());
   /** Set once the server has started. */
   #refresh: (() => Promise<void>) | undefined;
+  /** As whom this node last read the settings. */
+  #refreshedAs: Member | undefined;
   #beats = 0;
   #isLapsed = false;
   #takesCalls = false;
@@ -43,6 +45,11 @@ export class Cluster {
   constructor(private readonly options: ClusterOptions) {
     this.#secretCheck = new Vault(options.secret).keyFor("cluster").toString("hex");
     this.member = this.#newMember();
+  }
+
+  /** If not, the other nodes may have changed a setting without waiting for this one. */
+  get isCurrent(): boolean {
+    return this.member.membership.isCertain && this.#refreshedAs === this.member;
   }
 
   /** Call it once the store has made its tables. `predecessor` is the `name` of a node known dead. */
@@ -106,6 +113,12 @@ export class Cluster {
   #serve(name: string, args: unknown[]): Promise<unknown> {
     if (name === REFRESH) return this.#refreshing.next();
     return this.#takesCalls ? this.#procedures.serve(name, args) : Promise.reject(new Declined());
+  }
+
+  async #refreshHere(): Promise<void> {
+    const { member } = this;
+    await this.#refresh?.();
+    this.#refreshedAs = member;
   }
 
   async #refreshAll(): Promise<void> {

@@ -26,6 +26,8 @@ export interface Placer {
   ): void;
   /** Here, and resolves once every node has read the stored settings again. */
   thenRefreshAll<Part extends object>(part: Part, names: MethodName<Part>[]): void;
+  /** Here, unless this node may have missed a change of the settings. */
+  onlyIfCurrent<Part extends object>(part: Part, names: MethodName<Part>[]): void;
   /** Here, and soon after on every other node. */
   everywhere<Part extends object>(part: Part, names: MethodName<Part>[]): void;
 }
@@ -33,6 +35,7 @@ export interface Placer {
 export interface ServerParts {
   engine: Engine;
   keys: { create: Method; revoke: Method };
+  tokens: { issue: Method };
   logs: { add: Method; read: Method };
 }
 
@@ -45,7 +48,7 @@ function always(): boolean {
 }
 
 export function placeMethods(place: Placer, parts: ServerParts, feeds: ClusterFeeds): void {
-  const { engine, keys, logs } = parts;
+  const { engine, keys, tokens, logs } = parts;
   const { conversations, contents, sessions, services } = engine;
 
   place.onHolder(conversations, ["submit"], ofSession, (_, input) => input.inputId !== undefined);
@@ -94,6 +97,8 @@ export function placeMethods(place: Placer, parts: ServerParts, feeds: ClusterFe
   place.thenRefreshAll(engine.configuration, ["changeOperator"]);
   place.thenRefreshAll(services.metering, ["change"]);
   place.thenRefreshAll(keys, ["create", "revoke"]);
+  // It needs no database, so a node that is cut off would otherwise do it for a revoked key.
+  place.onlyIfCurrent(tokens, ["issue"]);
 
   place.everywhere(services.cubbies, ["discard"]);
   place.everywhere(services.sandboxHost, ["discard"]);

@@ -1,5 +1,6 @@
 /** Replaces methods with ones that run on the right nodes, and serves those that others call. */
 import type { LeaseName } from "./lease-names.js";
+import { leftCluster } from "./link.js";
 import type { Member } from "./member.js";
 import type { Placer } from "./placement.js";
 import type { Router } from "./router.js";
@@ -10,7 +11,11 @@ export class Procedures implements Placer {
   readonly #served = new Map<string, Run>();
 
   constructor(
-    private readonly node: { readonly member: Member; refreshAll(): Promise<void> },
+    private readonly node: {
+      readonly member: Member;
+      readonly isCurrent: boolean;
+      refreshAll(): Promise<void>;
+    },
     private readonly router: Router,
   ) {}
 
@@ -41,6 +46,13 @@ export class Procedures implements Placer {
   thenRefreshAll(part: object, names: string[]): void {
     // Also after a failure, which may have been stored all the same.
     replaceEach(part, names, (_, run) => (args) => run(args).finally(() => this.node.refreshAll()));
+  }
+
+  onlyIfCurrent(part: object, names: string[]): void {
+    replaceEach(part, names, (_, run) => async (args) => {
+      if (!this.node.isCurrent) throw leftCluster();
+      return run(args);
+    });
   }
 
   everywhere(part: object, names: string[]): void {

@@ -1,6 +1,7 @@
 /** `dormer/server`: the store, the engine, executor processes and HTTP, put together. */
 import { isIPv6 } from "node:net";
 import { Keys } from "../http/access/keys.js";
+import { Tokens } from "../http/access/tokens.js";
 import { LogBook } from "../http/log-book.js";
 import { DEFAULT_HOST, DEFAULT_PORT } from "../protocol/defaults.js";
 import { loadAgent } from "./agents.js";
@@ -45,10 +46,12 @@ async function start(options: ServerOptions, closers: Closers): Promise<DormerSe
   const telemetry = new Telemetry(storage, log);
   const engine = createEngine(options, storage, telemetry, log);
   const keys = new Keys(store, options.auth?.adminKey);
-  cluster?.place({ engine, keys, logs });
+  const tokens = new Tokens(engine.services.vault.keyFor("user-tokens"), options.auth?.oidc);
+  cluster?.place({ engine, keys, tokens, logs });
   await keys.load();
   if (options.auth && !keys.hasAdmin) await createFirstKey(keys, options.data, log);
-  const http = createHttpServer(options, { engine, logs, monitor: telemetry }, keys, log);
+  const services = { engine, credentials: { keys, tokens }, logs, monitor: telemetry };
+  const http = createHttpServer(options, services, log);
   closers.add(() => http.close());
   closers.add(() => engine.close(SHUTDOWN_GRACE_MS));
   closers.add(async () => cluster?.drain(SHUTDOWN_GRACE_MS));

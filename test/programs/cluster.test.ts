@@ -59,6 +59,19 @@ describe("what an operator changes through one node", () => {
     expect((await b.call("GET", "/agents")).body).toEqual([]);
   });
 
+  it("binds a node that is cut off: it is unhealthy, and makes no token for a revoked key", async () => {
+    const [a, b] = (await startNodes(postgres, 2)).nodes;
+    const { id, key } = (await a.call("POST", "/keys", { name: "brief" })).body;
+    const tokenStatus = async () => (await b.call("POST", "/tokens", { userId: "u" }, key)).status;
+    expect(await tokenStatus()).toBe(201);
+    b.line.setSilent(true);
+    await a.call("DELETE", `/keys/${id}`);
+    expect([await tokenStatus(), (await b.call("GET", "/health")).status]).toEqual([503, 503]);
+    b.line.setSilent(false);
+    await until(async () => (await b.call("GET", "/health")).status === 200);
+    expect(await tokenStatus()).toBe(401);
+  });
+
   it("is not lost to a deploy through another at the same time", async () => {
     const [a, b] = (await startNodes(postgres, 2)).nodes;
     const folders = [saying("one"), saying("two")];

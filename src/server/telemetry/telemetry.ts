@@ -11,16 +11,19 @@ import { Metrics } from "./metrics.js";
 import { Spans } from "./spans.js";
 
 export class Telemetry implements Observer, Monitor {
+  readonly #cluster: Storage["cluster"];
   readonly #health: Health;
   readonly #metrics: Metrics;
   readonly #spans = new Spans();
 
-  constructor({ store, replicator }: Storage, log: Log) {
+  constructor({ store, replicator, cluster }: Storage, log: Log) {
+    this.#cluster = cluster;
     this.#health = new Health(store, log);
     this.#metrics = new Metrics(replicator);
   }
 
-  canCommit(): Promise<boolean> {
+  async canCommit(): Promise<boolean> {
+    if (this.#cluster?.isCurrent === false) return false;
     return this.#health.canCommit();
   }
 
