@@ -64,7 +64,8 @@ it("refuses a write to a full cubby, and an input to a full queue", async () => 
 });
 
 it("bounds the bytes of one user's waiting inputs, over all their sessions", async () => {
-  const server = await serveCapped(agentFolder(onMessage("await sleep(60_000);")));
+  // One long sleep would park the turn, and its branch's inputs would leave memory.
+  const server = await serveCapped(agentFolder(onMessage("for (;;) await sleep(1000);")));
   const [user, other] = [await server.user("a"), await server.user("b")];
   const large = { text: "x".repeat(8_000_000) };
   const send = async (caller, sessionId, input) =>
