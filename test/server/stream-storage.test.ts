@@ -3,6 +3,7 @@ import path from "node:path";
 import { expect, it } from "vitest";
 import { Database } from "../../src/store/sqlite/driver.js";
 import { onMessage } from "../support/server.js";
+import { itOnSqlite } from "../support/stores.js";
 import { ofType } from "../support/wire.js";
 import { start } from "./fixtures.js";
 
@@ -31,16 +32,18 @@ async function bytesInUse(server) {
   return bytes;
 }
 
-it.each([20, 150])("stores a reply of %i slow tokens in 3x its text plus 2 KB", async (count) => {
-  const { server, open } = await start(SLOW_WRITER);
-  const before = await bytesInUse(server);
-  const runs = await Promise.all(
-    Array.from({ length: SESSIONS }, (_, n) => open(`s${n}`).turn(`${n * 99} ${n * 99 + count}`)),
-  );
-  for (const { events } of runs) expect(ofType(events, "TEXT_DELTA")).toHaveLength(count);
-  const textBytes = Buffer.byteLength(runs.flatMap(({ said }) => said).join(""));
-  expect((await bytesInUse(server)) - before).toBeLessThan(3 * textBytes + SESSIONS * 2048);
-});
+for (const count of [20, 150]) {
+  itOnSqlite(`stores a reply of ${count} slow tokens in 3x its text plus 2 KB`, async () => {
+    const { server, open } = await start(SLOW_WRITER);
+    const before = await bytesInUse(server);
+    const runs = await Promise.all(
+      Array.from({ length: SESSIONS }, (_, n) => open(`s${n}`).turn(`${n * 99} ${n * 99 + count}`)),
+    );
+    for (const { events } of runs) expect(ofType(events, "TEXT_DELTA")).toHaveLength(count);
+    const textBytes = Buffer.byteLength(runs.flatMap(({ said }) => said).join(""));
+    expect((await bytesInUse(server)) - before).toBeLessThan(3 * textBytes + SESSIONS * 2048);
+  });
+}
 
 it("resumes exactly from a cursor inside such a reply, once it has been compressed", async () => {
   const { server, chat } = await start(SLOW_WRITER);
