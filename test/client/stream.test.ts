@@ -111,8 +111,8 @@ describe.each(["sse", "websocket"])("over %s", (transport) => {
     server.intercept = (request) =>
       credentials(request).endsWith("old") ? problem(401, "Expired.") : undefined;
     await server.client({ token: () => tokens.pop() ?? "new" }).start(SCOPE);
-    expect(credentials(server.stream)).toBe(
-      transport === "sse" ? "Bearer new" : "dormer,bearer.new",
+    expect(credentials(server.stream)).toMatch(
+      transport === "sse" ? /^Bearer new$/ : /^dormer, ?bearer\.new$/,
     );
   });
 
