@@ -116,7 +116,7 @@ export async function listGrants(query: Query, ids: string[]): Promise<[string, 
   );
 }
 
-export function givenIds(ids: string[]): Sql {
+function givenIds(ids: string[]): Sql {
   return given(
     { id: "text" },
     ids.map((id) => ({ id: quote(id) })),
