@@ -22,6 +22,17 @@ async function expectRefusal(directory, message) {
   expect(readFileSync(path).equals(before)).toBe(true);
 }
 
+it("leaves all its data in the one file when it is closed", async () => {
+  const [directory, copy] = [temporaryFolder(), temporaryFolder()];
+  const store = await openSqliteStore({ directory });
+  await createSession(store, "a");
+  await store.close();
+  writeFileSync(join(copy, "dormer.db"), readFileSync(join(directory, "dormer.db")));
+  const reopened = await openSqliteStore({ directory: copy });
+  expect(await reopened.getSession("a")).toMatchObject({ id: "a" });
+  await reopened.close();
+});
+
 it("keeps its folder and files from other users of the machine", async () => {
   const directory = join(temporaryFolder(), "new", "data");
   const store = await openSqliteStore({ directory });

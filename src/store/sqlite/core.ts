@@ -106,8 +106,9 @@ export class Core {
     clearInterval(this.#restTimer);
     this.writes.flush();
     this.tail.expireAll();
-    await this.purge();
     await this.reports.rest();
+    // Closing would empty the write-ahead log too, but one driver puts that off until it is collected.
+    await this.erase();
     this.tables.database.close();
   }
 
