@@ -1,6 +1,7 @@
 /** A server in a process of its own, which dies if it passes its caps on memory. */
 import { execFileSync, fork, spawnSync } from "node:child_process";
 import { once } from "node:events";
+import { readFileSync } from "node:fs";
 import { connect } from "node:net";
 import { onTestFinished } from "vitest";
 import { buildAgent } from "../../src/build/build.js";
@@ -9,10 +10,15 @@ import { scratchFolder } from "../support/server.js";
 
 const SCRIPT = new URL("capped-server.js", import.meta.url);
 const HEAP_MB = 192;
-const DATA_BYTES = 768 * 2 ** 20;
+/** Counted from the start, since Node 24 has by then reserved 512 MB for code that Node 20 has not. */
+const DATA_GROWTH_BYTES = 600 * 2 ** 20;
 
 /** Without it, as on macOS, only the heap is capped. */
 export const HAS_PRLIMIT = spawnSync("prlimit", ["--version"]).status === 0;
+
+function dataBytes(pid) {
+  return 1024 * Number(/VmData:\s+(\d+)/.exec(readFileSync(`/proc/${pid}/status`, "utf8"))[1]);
+}
 
 export async function serveCapped(agent, limits = {}) {
   const bundle = typeof agent === "string" ? (await buildAgent(agent)).bundle : agent;
@@ -31,7 +37,7 @@ export async function serveCapped(agent, limits = {}) {
     child = fork(SCRIPT, { execArgv: [`--max-old-space-size=${HEAP_MB}`] });
     child.send(options);
     [server.url] = await once(child, "message");
-    if (HAS_PRLIMIT) server.setLimit("data", DATA_BYTES);
+    if (HAS_PRLIMIT) server.setLimit("data", dataBytes(child.pid) + DATA_GROWTH_BYTES);
   }
   const server = {
     url: "",
