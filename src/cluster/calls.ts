@@ -1,5 +1,5 @@
 /** Asks another node to run a named procedure, and answers those that ask this one. */
-import { Refusal, type RefusalCode, refusalForDisk } from "../engine/refusal.js";
+import { Refusal, type RefusalCode, refusalFor } from "../engine/refusal.js";
 import { type ErrorInfo, describeError, reviveError } from "../protocol/errors.js";
 
 /** Longer than any procedure waits. A node may live and yet be unable to answer, on a full disk. */
@@ -101,7 +101,7 @@ export class Calls {
 
 function answerFor(error: unknown): Answer {
   if (error instanceof Declined) return { declined: true };
-  const refusal = error instanceof Refusal ? error : refusalForDisk(error);
+  const refusal = refusalFor(error);
   return refusal
     ? { refusal: refusal.code, message: refusal.message }
     : { error: describeError(error) };

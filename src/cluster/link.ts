@@ -7,7 +7,7 @@ import { type ConnectionOptions, createPool } from "../store/postgres/connection
 const EVERYONE = "dormer_nodes";
 /** Short enough for another try within the lease. */
 const URGENT_TIMEOUT_MS = 1500;
-/** Long enough for a parcel with a large file. */
+/** Long enough for a batch of full parcels. */
 const TIMEOUT_MS = 10_000;
 const CONNECTIONS = 3;
 

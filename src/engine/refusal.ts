@@ -57,10 +57,13 @@ export function refusalForDisk(error: unknown): Refusal | undefined {
   return new Refusal("Unavailable", message);
 }
 
+export function refusalFor(error: unknown): Refusal | undefined {
+  return error instanceof Refusal ? error : refusalForDisk(error);
+}
+
 /** Whether the store or another node failed, so that the same call may work later. */
 export function isOutage(error: unknown): boolean {
-  const refusal = error instanceof Refusal ? error : refusalForDisk(error);
-  return refusal?.code === "Unavailable";
+  return refusalFor(error)?.code === "Unavailable";
 }
 
 export function shuttingDown(): Refusal {

@@ -5,6 +5,7 @@
 import { createHash } from "node:crypto";
 import { describeError } from "../../protocol/errors.js";
 import type { AgentBundle } from "../../protocol/manifest.js";
+import { OneAtATime } from "../../protocol/one-at-a-time.js";
 import type { AgentSummary, AgentVersion } from "../../protocol/resources.js";
 import type { Branches } from "../branches.js";
 import { EMPTY_LAYER, layerName } from "../config/layers.js";
@@ -25,7 +26,7 @@ import { BundleLoadError, describeBundle } from "./describe.js";
 export class Releases {
   readonly #records = new Map<string, AgentRecord>();
   readonly #loadedAt = new Map<string, number>();
-  #last: Promise<unknown> = Promise.resolve();
+  readonly #queue = new OneAtATime();
   #hasStarted = false;
 
   constructor(
@@ -48,7 +49,7 @@ export class Releases {
 
   /** Takes up the deploys, rollbacks and deletes that other nodes have made. */
   refresh(): Promise<void> {
-    return this.#inTurn(async () => {
+    return this.#queue.run(async () => {
       const { store, deployments } = this.services;
       for (const [agentId, record] of await readRecords(store)) {
         if (JSON.stringify(record) === JSON.stringify(this.#records.get(agentId))) continue;
@@ -61,7 +62,7 @@ export class Releases {
 
   /** Serves a folder's code until the server stops. Its version may stay the same. */
   load(bundle: AgentBundle): Promise<AgentSummary> {
-    return this.#inTurn(async () => {
+    return this.#queue.run(async () => {
       const deployment = await this.#prepare(bundle);
       this.#loadedAt.set(bundle.manifest.id, this.services.clock.now());
       return this.#activate(deployment);
@@ -73,7 +74,7 @@ export class Releases {
     bundle: AgentBundle,
     definition?: unknown,
   ): Promise<{ agent: AgentSummary; isNew: boolean }> {
-    return this.#inTurn(async () => {
+    return this.#queue.run(async () => {
       const { id, version } = bundle.manifest;
       const release = {
         version,
@@ -95,7 +96,7 @@ export class Releases {
 
   /** By default, to the version that was deployed before the current one. */
   rollback(agentId: string, version?: string): Promise<AgentSummary> {
-    return this.#inTurn(async () => {
+    return this.#queue.run(async () => {
       const { deployments, clock } = this.services;
       const { hash } = deployments.require(agentId);
       const versions = this.#records.get(agentId)?.versions ?? [];
@@ -124,7 +125,7 @@ export class Releases {
 
   /** Its code, config and secrets go. Its conversations stay, as they belong to their users. */
   remove(agentId: string): Promise<void> {
-    return this.#inTurn(async () => {
+    return this.#queue.run(async () => {
       const { deployments, store, config, clock } = this.services;
       deployments.require(agentId);
       await Promise.all([
@@ -211,12 +212,6 @@ export class Releases {
     for (const { hash } of this.#records.get(agentId)?.versions ?? []) kept.delete(hash);
     for (const { hash } of record.versions) kept.add(hash);
     this.#records.set(agentId, record);
-  }
-
-  #inTurn<Result>(work: () => Promise<Result>): Promise<Result> {
-    const result = this.#last.then(work);
-    this.#last = result.catch(() => {});
-    return result;
   }
 }
 

@@ -4,6 +4,7 @@
  */
 import { once } from "node:events";
 import { Worker } from "node:worker_threads";
+import { OneAtATime } from "../../protocol/one-at-a-time.js";
 import { packagePath } from "../../system/launch.js";
 import type { Database } from "./driver.js";
 import { listRiskAndAutonomy, listScores, sumScores, sumToolCalls } from "./evals.js";
@@ -31,7 +32,7 @@ export class Reports {
   /** Empty for a database in memory, which no other connection can reach. */
   readonly #path: string;
   #thread: Worker | undefined;
-  #last: Promise<unknown> = Promise.resolve();
+  readonly #queue = new OneAtATime();
   #idleTimer: NodeJS.Timeout | undefined;
 
   constructor(private readonly database: Database) {
@@ -43,7 +44,7 @@ export class Reports {
     ...values: Values<Named>
   ): Promise<ReturnType<Query<Named>>> {
     const request = { name, values };
-    const result = this.#inTurn(async () =>
+    const result = this.#queue.run(async () =>
       this.#path === "" ? runReport(this.database, request) : this.#ask(request),
     );
     return result as Promise<ReturnType<Query<Named>>>;
@@ -51,18 +52,12 @@ export class Reports {
 
   /** Ends the thread, after the reports in hand. */
   rest(): Promise<void> {
-    return this.#inTurn(async () => {
+    return this.#queue.run(async () => {
       clearTimeout(this.#idleTimer);
       const thread = this.#thread;
       this.#thread = undefined;
       await thread?.terminate();
     });
-  }
-
-  #inTurn<Result>(work: () => Promise<Result>): Promise<Result> {
-    const result = this.#last.then(work);
-    this.#last = result.catch(() => {});
-    return result;
   }
 
   async #ask(request: ReportRequest): Promise<unknown> {
