@@ -44,7 +44,6 @@ export interface WorldOptions {
 }
 
 export class World {
-  readonly time: FakeClock;
   /** The clock of the agents' own timers. */
   readonly agentClock: Clock;
   engine!: Engine;
@@ -64,14 +63,17 @@ export class World {
 
   private constructor(
     readonly store: Store,
+    readonly time: FakeClock,
     private readonly options: WorldOptions,
   ) {
-    this.time = new FakeClock(options.now);
     this.agentClock = this.time.view();
   }
 
   static async create(options: WorldOptions): Promise<World> {
-    return new World(await openSqliteStore({ memory: true }), options);
+    const time = new FakeClock(options.now);
+    // On real time, the store would group its writes differently from one run to the next.
+    const store = await openSqliteStore({ memory: true, clock: time.view() });
+    return new World(store, time, options);
   }
 
   async start(): Promise<void> {

@@ -76,11 +76,16 @@ it("gives one user only a share of the room for bodies, and frees it as each is 
     await until(() => stream.frames.length === count);
   }
 
-  const socket = await openSocket(server);
-  socket.write(requestHead("POST /sessions/search", { ...user.headers, "content-length": MIB }));
-  await new Promise((resolve) => socket.write(large, resolve));
+  // Neither body ends, so whichever the server reads last finds no room.
+  const sockets = [await openSocket(server), await openSocket(server)];
+  for (const socket of sockets) {
+    socket.write(requestHead("POST /sessions/search", { ...user.headers, "content-length": MIB }));
+    socket.write(large);
+  }
+  await until(() =>
+    sockets.some(({ received }) => /^HTTP\/1.1 429.*TooMuchAtOnce/s.test(received)),
+  );
   expect((await other.call("POST", "/sessions/search", large)).status).toBe(200);
-  expect(refusalOf(await user.call("POST", "/sessions/search", large))).toBe("429 TooMuchAtOnce");
 });
 
 it("holds only so many downloads for a user who does not read them", async () => {

@@ -1,6 +1,7 @@
 /** What all of the store's methods share: the tables, the way to write, and the work after a delete. */
 import { clearInterval, setInterval } from "node:timers";
 import { setImmediate as nextPass } from "node:timers/promises";
+import { type Clock, systemClock } from "../../protocol/clock.js";
 import { Branches, type Branch } from "./branches.js";
 import type { Database } from "./driver.js";
 import { emptyWriteAheadLog } from "./erasure.js";
@@ -26,7 +27,7 @@ export class Core {
   #purging: Promise<void> = Promise.resolve();
   #isClosing = false;
 
-  constructor(database: Database, limits: FoldLimits) {
+  constructor(database: Database, limits: FoldLimits, clock: Clock = systemClock) {
     this.tables = {
       database,
       sessions: new Sessions(database),
@@ -34,7 +35,7 @@ export class Core {
       segments: new Segments(database),
     };
     this.tail = new Tail(this.tables, limits);
-    this.writes = new GroupCommit(database);
+    this.writes = new GroupCommit(database, clock);
     this.reports = new Reports(database);
     // A crash may have cut a delete short of its purge.
     void this.purge();

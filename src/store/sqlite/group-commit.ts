@@ -1,4 +1,5 @@
 /** Runs the writes that arrive together in one transaction, and so with one sync. */
+import type { Clock } from "../../protocol/clock.js";
 import { afterLull } from "../lull.js";
 import type { Database } from "./driver.js";
 
@@ -15,11 +16,13 @@ interface QueuedWrite {
 
 export class GroupCommit {
   readonly #database: Database;
+  readonly #clock: Clock;
   #queue: QueuedWrite[] = [];
   #isWaiting = false;
 
-  constructor(database: Database) {
+  constructor(database: Database, clock: Clock) {
     this.#database = database;
+    this.#clock = clock;
   }
 
   /** Waits for a lull, so that other writes can join. */
@@ -58,7 +61,7 @@ export class GroupCommit {
     this.#isWaiting = true;
     afterLull(
       () => this.#queue.length,
-      () => performance.now(),
+      () => this.#clock.now(),
       () => {
         this.#isWaiting = false;
         this.flush();
