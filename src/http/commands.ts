@@ -1,10 +1,15 @@
 /** What a client can send to a conversation. Each is an HTTP route, and also a WebSocket frame. */
+import { z } from "zod";
 import type { Address, Conversations } from "../engine/conversations.js";
 import { type TurnInput, isProtocolType } from "../protocol/inputs.js";
 import { isRecord } from "../protocol/json.js";
 import { validate } from "./body.js";
 import { HttpError } from "./problem.js";
 import * as schemas from "./schemas.js";
+
+// Nearly every input is one of these, so they are worth compiling.
+const textInput = z.compile(schemas.textInput);
+const customInput = z.compile(schemas.customInput);
 
 export interface Answer {
   status: number;
@@ -57,7 +62,7 @@ export function commandFor(type: unknown): Command {
 function parseTurnInput(sent: unknown): TurnInput {
   const type = isRecord(sent) ? sent.type : undefined;
   if (type === undefined || type === "USER_TEXT_INPUT") {
-    return validate(schemas.textInput, sent, "input, which needs { text } or { type, payload },");
+    return validate(textInput, sent, "input, which needs { text } or { type, payload },");
   }
   if (type === "USER_MESSAGES_INPUT") return validate(schemas.messagesInput, sent, "input");
   if (typeof type === "string" && isProtocolType(type)) {
@@ -68,5 +73,5 @@ function parseTurnInput(sent: unknown): TurnInput {
         "give your own events a lower-case type.",
     );
   }
-  return validate(schemas.customInput, sent, "event");
+  return validate(customInput, sent, "event");
 }

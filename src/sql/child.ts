@@ -11,6 +11,8 @@ import { NO_REQUEST, createMarker, readMarker } from "./marker.js";
 
 /** Room for the largest change that a call may make, as text, a few times over. */
 const MEMORY_MB = 768;
+/** Requests are written together up to this much. All of them might not fit in one string. */
+const WRITE_CHARS = 2 ** 20;
 const IDLE_MS = 30_000;
 const CHECKS_PER_LIMIT = 5;
 const MAX_CHECK_MS = 1000;
@@ -54,11 +56,10 @@ export class HostChild {
   readonly #process: HostProcess;
   readonly #marker: number;
   readonly #queryTimeoutMs: number;
-  /** By number, which is also the order of the replies. */
-  readonly #pending = new Map<number, Pending>();
+  /** In the order of their numbers, which is also that of the replies. */
+  #pending: Pending[] = [];
   /** Those of the reply that comes next. */
   readonly #pages: WirePage[] = [];
-  #sent = 0;
   #settled = 0;
   /** Counted in checks, not read off a clock, so that a stall of the server kills nobody. */
   #watched = { running: NO_REQUEST, settled: 0, forMs: 0 };
@@ -89,14 +90,16 @@ export class HostChild {
   }
 
   send(batch: Pending[]): void {
-    const { stdin } = this.#process;
-    if (this.#pending.size === 0) this.#watched.forMs = 0;
-    stdin.cork();
+    if (this.#pending.length === 0) this.#watched.forMs = 0;
+    let lines = "";
     for (const pending of batch) {
-      this.#pending.set(++this.#sent, pending);
-      stdin.write(pending.line);
+      this.#pending.push(pending);
+      lines += pending.line;
+      if (lines.length < WRITE_CHARS) continue;
+      this.#process.stdin.write(lines);
+      lines = "";
     }
-    stdin.uncork();
+    this.#process.stdin.write(lines);
   }
 
   /** The host answers what it has been sent, closes its files and leaves. */
@@ -105,7 +108,7 @@ export class HostChild {
   }
 
   kill(): void {
-    this.#pending.clear();
+    this.#pending = [];
     this.#process.kill("SIGKILL");
   }
 
@@ -122,12 +125,12 @@ export class HostChild {
       reply = failure("The process that runs SQL sent an unreadable reply. Nothing was changed.");
       this.#process.kill("SIGKILL");
     }
-    this.#settle(++this.#settled, reply);
+    this.#settled++;
+    this.#pending.shift()?.resolve(reply);
   }
 
-  #settle(number: number, reply: SqlReply): void {
-    this.#pending.get(number)?.resolve(reply);
-    this.#pending.delete(number);
+  #pendingRequest(number: number): Pending | undefined {
+    return this.#pending[number - this.#settled - 1];
   }
 
   #check(elapsedMs: number): void {
@@ -137,7 +140,7 @@ export class HostChild {
       return;
     }
     const forMs = (this.#watched.forMs += elapsedMs);
-    if (this.#pending.size === 0 && this.takesRequests) {
+    if (this.#pending.length === 0 && this.takesRequests) {
       if (forMs >= IDLE_MS) this.finish();
     } else if (forMs >= this.#allowedMs(running)) {
       this.#overdue ??= running;
@@ -146,7 +149,7 @@ export class HostChild {
   }
 
   #allowedMs(number: number): number {
-    const kind = this.#pending.get(number)?.kind;
+    const kind = this.#pendingRequest(number)?.kind;
     if (kind === "run") return this.#queryTimeoutMs;
     return kind === "migrate" ? MIGRATION_TIME_FACTOR * this.#queryTimeoutMs : OWN_WORK_MS;
   }
@@ -154,7 +157,8 @@ export class HostChild {
   #end(how: string): Ending {
     const culprit = this.#overdue ?? readMarker(this.#marker);
     closeSync(this.#marker);
-    const failedToStart = this.#settled === 0 && !this.#pending.has(culprit) ? how : undefined;
+    const blamed = this.#pendingRequest(culprit);
+    const failedToStart = this.#settled === 0 && !blamed ? how : undefined;
     const message =
       this.#overdue === undefined
         ? `The process that runs SQL ended during this call (${how}), so nothing was changed. ` +
@@ -162,7 +166,7 @@ export class HostChild {
         : `The SQL ran for more than ${this.#allowedMs(culprit)} ms and was stopped, so nothing ` +
           "was changed. Look for a missing index or an endless recursion, or raise " +
           "limits.queryTimeoutMs.";
-    this.#settle(culprit, failure(message));
-    return { unanswered: [...this.#pending.values()], failedToStart };
+    blamed?.resolve(failure(message));
+    return { unanswered: this.#pending.filter((pending) => pending !== blamed), failedToStart };
   }
 }

@@ -164,12 +164,15 @@ const callSchema: z.ZodType<Call> = z.discriminatedUnion("kind", [
   }),
 ]);
 
+const compiledOutput = z.compile(outputSchema);
+const compiledCall = z.compile(callSchema);
+
 export function parseOutput(effect: unknown): Output {
-  return parse(outputSchema, effect);
+  return parse(compiledOutput, effect);
 }
 
 export function parseCall(effect: unknown): Call {
-  return parse(callSchema, effect);
+  return parse(compiledCall, effect);
 }
 
 function parse<Effect>(schema: z.ZodType<Effect>, effect: unknown): Effect {

@@ -8,7 +8,7 @@ import { addToolCall } from "./evals.js";
 import type { AfterCommit } from "./group-commit.js";
 import { closeReview, openReview } from "./reviews.js";
 import { putSnapshot } from "./snapshots.js";
-import type { TailEntry } from "./tail-row.js";
+import type { NewTailEntry } from "./tail-row.js";
 import type { Tables, Tail } from "./tail.js";
 
 export interface StagedAppend extends Append {
@@ -23,7 +23,7 @@ export function writeAppends(
   appends: StagedAppend[],
   afterCommit: AfterCommit,
 ): string[] {
-  const accepted: [Branch, TailEntry][] = [];
+  const accepted: [Branch, NewTailEntry][] = [];
   const refused: string[] = [];
   const newHeads = new Map<Branch, LogPoint>();
   for (const append of appends) {
@@ -47,13 +47,13 @@ function fits(append: Append, head: LogPoint): boolean {
   return position === head.position && sequence === head.sequence && isWellFormed(append);
 }
 
-function toTailEntry(branch: Branch, append: Append): TailEntry {
+function toTailEntry(branch: Branch, append: Append): NewTailEntry {
   const { lastActivity, messageCount, wakeAt, pinnedBundle } = append.summary;
   return {
     branch: branch.ref,
     head: pointAfter(append.start, append.records),
     summary: { lastActivity, messageCount, wakeAt, pinnedBundle },
-    records: append.records.join("\n"),
+    records: append.records,
     keep: append.journal?.keep ?? null,
     journal: append.journal?.lines ?? [],
     marks: append.marks ?? [],

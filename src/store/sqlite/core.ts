@@ -13,7 +13,7 @@ import { Sessions } from "./sessions.js";
 import { Tail, type FoldLimits, type Tables } from "./tail.js";
 
 const REST_MS = 5000;
-const WORTH_FOLDING_BRANCHES = 100;
+const WORTH_FOLDING_BYTES = 2 ** 20;
 
 export class Core {
   readonly tables: Tables;
@@ -117,7 +117,7 @@ export class Core {
   #foldIfResting(): void {
     const isResting = this.tail.lastRow === this.#rowAtLastCheck;
     this.#rowAtLastCheck = this.tail.lastRow;
-    if (!isResting || [...this.tail.unfoldedBranches].length < WORTH_FOLDING_BRANCHES) return;
+    if (!isResting || this.tail.size < WORTH_FOLDING_BYTES) return;
     this.tail.expireAll();
     void this.purge();
   }
@@ -125,9 +125,9 @@ export class Core {
   /** A step in each pass, so that nothing else waits. */
   async #removeInSteps(expiredRow: number): Promise<void> {
     const { database } = this.tables;
-    while (this.tail.firstRow <= expiredRow || hasGarbage(database, this.#stagingRefs())) {
+    while (this.tail.oldestRow <= expiredRow || hasGarbage(database, this.#stagingRefs())) {
       await this.writes.now((afterCommit) => {
-        if (this.tail.firstRow <= expiredRow) this.tail.write([], afterCommit);
+        if (this.tail.oldestRow <= expiredRow) this.tail.write([], afterCommit);
         collectSomeGarbage(database, this.#stagingRefs());
       });
       await nextPass();

@@ -2,14 +2,14 @@ import type { Branch } from "./branches.js";
 import { quote, unquote, type Database } from "./driver.js";
 
 export function foldMarks(database: Database, branchRef: number, marks: Map<string, string>): void {
-  for (const [name, value] of marks) {
-    database.run(
-      "INSERT OR REPLACE INTO marks (branch, name, value) VALUES (?, ?, ?)",
-      branchRef,
-      quote(name),
-      quote(value),
-    );
-  }
+  if (marks.size === 0) return;
+  // `->` gives a string as JSON, which is its quoted form.
+  database.run(
+    `INSERT OR REPLACE INTO marks (branch, name, value)
+     SELECT ?, value -> 0, value -> 1 FROM json_each(?)`,
+    branchRef,
+    JSON.stringify([...marks]),
+  );
 }
 
 export function findMark(database: Database, branch: Branch, name: string): string | undefined {

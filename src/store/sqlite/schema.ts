@@ -67,6 +67,7 @@ CREATE TABLE branches (
 CREATE INDEX branches_by_wake ON branches (wake_at) WHERE wake_at IS NOT NULL;
 CREATE INDEX branches_by_bundle ON branches (pinned_bundle) WHERE pinned_bundle IS NOT NULL;
 
+-- Each of these is a slot, which holds part of a commit.
 CREATE TABLE tail (ref INTEGER PRIMARY KEY, body BLOB NOT NULL) STRICT;
 
 CREATE TABLE segments (

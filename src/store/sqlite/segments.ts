@@ -3,6 +3,7 @@ import { constants, deflateRawSync, inflateRawSync } from "node:zlib";
 import { READ_BYTES, type LogPoint, type Segment } from "../store.js";
 import type { Branch } from "./branches.js";
 import type { Database } from "./driver.js";
+import { unpackLines } from "./packed-lines.js";
 import type { UnfoldedSegment } from "./unfolded.js";
 
 /** Neighbours this small together become one segment, since short texts compress badly. */
@@ -12,11 +13,11 @@ const COMPRESS_BYTES = 2 ** 20;
 /** On logs it is as fast as level 1, and smaller. Level 4 takes twice as long. */
 const DEFLATE_LEVEL = 3;
 
-/** A segment whose size is known before its text is paid for. */
+/** A segment whose size is known before its records are paid for. */
 interface FoundSegment {
   start: LogPoint;
   size: number;
-  text(): string;
+  pack(): Buffer;
 }
 
 export class Segments {
@@ -50,14 +51,13 @@ export class Segments {
   }
 
   fold({ ref: branchRef, firstPosition }: Branch, segments: UnfoldedSegment[]): void {
-    for (const { start, texts, size } of segments) {
-      const text = texts.join("\n");
+    for (const { start, pieces, size } of segments) {
       const mayMerge = size < MERGE_BYTES && start.position > firstPosition;
       const previous = mayMerge ? this.#findFolded(branchRef, start.position - 1) : undefined;
       if (previous && previous.size + size <= MERGE_BYTES) {
-        this.#write(branchRef, previous.start, `${previous.text()}\n${text}`);
+        this.#write(branchRef, previous.start, [previous.pack(), ...pieces]);
       } else {
-        this.#write(branchRef, start, text);
+        this.#write(branchRef, start, pieces);
       }
     }
   }
@@ -70,7 +70,7 @@ export class Segments {
       const found = findUnfolded(branch, index) ?? this.#findFolded(branch.ref, index);
       size += found.size;
       if (size > READ_BYTES && segments.length > 0) break;
-      const segment = { start: found.start, records: found.text().split("\n") };
+      const segment = { start: found.start, records: unpackLines(found.pack()) };
       segments.push(segment);
       index = next(segment);
     }
@@ -86,19 +86,20 @@ export class Segments {
       branchRef,
       index,
     )!;
-    return { start: { position, sequence }, size, text: () => inflateRawSync(deflated).toString() };
+    return { start: { position, sequence }, size, pack: () => inflateRawSync(deflated) };
   }
 
-  #write(branchRef: number, start: LogPoint, text: string): void {
-    const level = text.length > COMPRESS_BYTES ? constants.Z_NO_COMPRESSION : DEFLATE_LEVEL;
+  #write(branchRef: number, start: LogPoint, pieces: Buffer[]): void {
+    const pack = Buffer.concat(pieces);
+    const level = pack.length > COMPRESS_BYTES ? constants.Z_NO_COMPRESSION : DEFLATE_LEVEL;
     this.#database.run(
       `INSERT INTO segments (branch, position, sequence, size, deflated) VALUES (?, ?, ?, ?, ?)
        ON CONFLICT DO UPDATE SET size = excluded.size, deflated = excluded.deflated`,
       branchRef,
       start.position,
       start.sequence,
-      text.length + 1,
-      deflateRawSync(text, { level }),
+      pack.length,
+      deflateRawSync(pack, { level }),
     );
   }
 }
@@ -106,5 +107,9 @@ export class Segments {
 function findUnfolded(branch: Branch, index: number): FoundSegment | undefined {
   const segment = branch.unfolded?.segments.findLast(({ start }) => start.position <= index);
   if (!segment) return undefined;
-  return { start: { ...segment.start }, size: segment.size, text: () => segment.texts.join("\n") };
+  return {
+    start: { ...segment.start },
+    size: segment.size,
+    pack: () => Buffer.concat(segment.pieces),
+  };
 }

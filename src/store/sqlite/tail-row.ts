@@ -1,9 +1,6 @@
-/**
- * A commit as one row: a line of JSON that describes each entry, then the entries' records and
- * journal lines as they are. Lengths count UTF-16 units, so that the decoded text can be sliced.
- */
+/** A commit as one row: a line of JSON that describes each entry, then their records and journal lines. */
 import type { BranchSummary, LogPoint } from "../store.js";
-import { blobText } from "./driver.js";
+import { joinLines, unpackLines } from "./packed-lines.js";
 
 /** The part of an append that goes through the tail. */
 export interface TailEntry {
@@ -11,12 +8,16 @@ export interface TailEntry {
   /** The log's head after `records`. */
   head: LogPoint;
   summary: BranchSummary;
-  /** Joined by line feeds. */
-  records: string;
+  /** Where in the row its records are, as packed lines. */
+  records: [start: number, end: number];
   /** How many of the journal's lines stay in front of `journal`, or `null` for all. */
   keep: number | null;
   journal: string[];
   marks: [name: string, value: string][];
+}
+
+export interface NewTailEntry extends Omit<TailEntry, "records"> {
+  records: string[];
 }
 
 type Header = [
@@ -28,20 +29,27 @@ type Header = [
   wakeAt: number | null,
   /** An index into the row's list, since a hash is nearly as long as a token's record. */
   bundle: number,
-  recordsLength: number,
-  journalLength: number,
+  recordsBytes: number,
+  journalBytes: number,
   keep: number | null,
   marks: TailEntry["marks"],
 ];
 
-export function encodeTailRow(entries: TailEntry[]): Buffer {
-  const headers: Header[] = [];
+/** `entries` are as `decodeTailRow` would give them. */
+export function encodeTailRow(added: NewTailEntry[]): { body: Buffer; entries: TailEntry[] } {
   const bundles: (string | null)[] = [];
-  let texts = "";
-  for (const { branch, head, summary, records, keep, journal, marks } of entries) {
-    const journalText = journal.join("\n");
+  const texts: string[] = [];
+  let textBytes = 0;
+  const addText = (lines: string[]): number => {
+    const text = joinLines(lines);
+    const bytes = Buffer.byteLength(text);
+    texts.push(text);
+    textBytes += bytes;
+    return bytes;
+  };
+  const headers = added.map(({ branch, head, summary, records, keep, journal, marks }): Header => {
     if (!bundles.includes(summary.pinnedBundle)) bundles.push(summary.pinnedBundle);
-    headers.push([
+    return [
       branch,
       head.position,
       head.sequence,
@@ -49,32 +57,43 @@ export function encodeTailRow(entries: TailEntry[]): Buffer {
       summary.messageCount,
       summary.wakeAt,
       bundles.indexOf(summary.pinnedBundle),
-      records.length,
-      journalText.length,
+      addText(records),
+      addText(journal),
       keep,
       marks,
-    ]);
-    texts += records + journalText;
-  }
-  return Buffer.from(`${JSON.stringify([bundles, headers])}\n${texts}`);
+    ];
+  });
+
+  const firstLine = joinLines([JSON.stringify([bundles, headers])]);
+  const body = Buffer.allocUnsafe(Buffer.byteLength(firstLine) + textBytes);
+  let offset = body.write(firstLine);
+  const entries = added.map((entry, index) => {
+    const records: TailEntry["records"] = [
+      offset,
+      (offset += body.write(texts[2 * index]!, offset)),
+    ];
+    offset += body.write(texts[2 * index + 1]!, offset);
+    return { ...entry, records };
+  });
+  return { body, entries };
 }
 
-export function decodeTailRow(body: Uint8Array): TailEntry[] {
-  const text = blobText(body);
-  let offset = text.indexOf("\n") + 1;
-  const [bundles, headers] = JSON.parse(text.slice(0, offset)) as [(string | null)[], Header[]];
-  const take = (length: number): string => text.slice(offset, (offset += length));
+export function decodeTailRow(row: Buffer): TailEntry[] {
+  let offset = 0;
+  const take = (length: number): Buffer => row.subarray(offset, (offset += length));
+  const firstLine = take(row.indexOf("\n") + 1).toString();
+  const [bundles, headers] = JSON.parse(firstLine) as [(string | null)[], Header[]];
   return headers.map((header) => {
     const [branch, position, sequence, lastActivity, messageCount, wakeAt, bundle, ...rest] =
       header;
-    const [recordsLength, journalLength, keep, marks] = rest;
+    const [recordsBytes, journalBytes, keep, marks] = rest;
     return {
       branch,
       head: { position, sequence },
       summary: { lastActivity, messageCount, wakeAt, pinnedBundle: bundles[bundle] ?? null },
-      records: take(recordsLength),
+      records: [offset, (offset += recordsBytes)],
       keep,
-      journal: journalLength === 0 ? [] : take(journalLength).split("\n"),
+      journal: unpackLines(take(journalBytes)),
       marks,
     };
   });

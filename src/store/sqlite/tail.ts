@@ -1,17 +1,17 @@
 /**
- * A commit is one row at the end of the `tail` table, however many branches it touches, so it
+ * A commit is one row at the end of the tail, however many branches it touches, so it
  * dirties few pages. Later commits *fold* a branch: they move all that the tail holds for it into
- * the per-branch tables. A row is removed once every branch in it has been folded.
+ * the per-branch tables. A row is given up once every branch in it has been folded.
  */
 import type { Branch, Branches } from "./branches.js";
 import type { Database } from "./driver.js";
-import { withoutZeroingPages } from "./erasure.js";
 import type { AfterCommit } from "./group-commit.js";
 import { foldJournal } from "./journals.js";
 import { foldMarks } from "./marks.js";
 import type { Segments } from "./segments.js";
 import type { Sessions } from "./sessions.js";
-import { decodeTailRow, encodeTailRow, type TailEntry } from "./tail-row.js";
+import { decodeTailRow, encodeTailRow, type NewTailEntry, type TailEntry } from "./tail-row.js";
+import { type RowView, SLOT_BYTES, TailSlots, slotsFor } from "./tail-slots.js";
 import { Unfolded } from "./unfolded.js";
 
 export interface FoldLimits {
@@ -32,9 +32,8 @@ export const FOLD_LIMITS: FoldLimits = {
   stepBytes: 256 * 1024,
 };
 
-/** The fixed costs of folding a branch and of recovering a row, as bytes that take as long. */
+/** The fixed cost of folding a branch, as bytes that take as long. */
 const BRANCH_COST = 8 * 1024;
-const ROW_COST = 1024;
 
 export interface Tables {
   database: Database;
@@ -50,9 +49,7 @@ export class Tail {
   readonly #unfolded = new Map<Branch, Unfolded>();
   /** Those that have reached `branchBytes`. */
   readonly #full = new Map<Branch, Unfolded>();
-  /** The size of each row in the table. The last row always stays, so numbers are never reused. */
-  readonly #rowSizes: number[] = [];
-  #lastRow = 0;
+  readonly #slots: TailSlots;
   #bytesWritten = 0;
   /** Rows up to this one must go without waiting for the limits. */
   #expiredRow = 0;
@@ -60,6 +57,7 @@ export class Tail {
   constructor(tables: Tables, limits: FoldLimits) {
     this.#tables = tables;
     this.#limits = limits;
+    this.#slots = new TailSlots(tables.database);
     this.#recover();
   }
 
@@ -72,25 +70,30 @@ export class Tail {
   }
 
   get lastRow(): number {
-    return this.#lastRow;
+    return this.#slots.lastRow;
   }
 
-  get firstRow(): number {
-    return this.#lastRow + 1 - this.#rowSizes.length;
+  get size(): number {
+    return this.#slots.size;
+  }
+
+  get oldestRow(): number {
+    return this.#slots.oldestRow;
   }
 
   /** Adds a row, and does a step of folding. At most once in a transaction, before other writes. */
-  write(appends: [Branch, TailEntry][], afterCommit: AfterCommit): void {
-    const row = this.#lastRow + 1;
-    const body = encodeTailRow(appends.map(([, entry]) => entry));
-    const budget = this.#limits.stepBytes + 2 * (body.length + ROW_COST);
+  write(appends: [Branch, NewTailEntry][], afterCommit: AfterCommit): void {
+    const row = this.lastRow + 1;
+    const { body, entries } = encodeTailRow(appends.map(([, entry]) => entry));
+    const size = slotsFor(body) * SLOT_BYTES;
+    const budget = this.#limits.stepBytes + 2 * size;
     const due = this.#dueBranches(budget);
     for (const [branch, unfolded] of due) this.#fold(branch, unfolded, afterCommit);
-    this.#trim(due, budget, afterCommit);
-    this.#tables.database.run("INSERT INTO tail (ref, body) VALUES (?, ?)", row, body);
+    const erase = { row: this.#expiredRow, bytes: budget };
+    const view = this.#slots.write(body, this.#firstNeededRow(due), erase, afterCommit);
     afterCommit(() => {
-      for (const [branch, entry] of appends) this.#remember(branch, entry, row);
-      this.#countRow(row, body);
+      appends.forEach(([branch], index) => this.#remember(branch, entries[index]!, row, view));
+      this.#bytesWritten += size;
     });
   }
 
@@ -101,14 +104,16 @@ export class Tail {
   }
 
   expireAll(): void {
-    this.#expiredRow = this.#lastRow;
+    this.#expiredRow = this.lastRow;
   }
 
   #recover(): void {
-    const { database, branches } = this.#tables;
+    const { branches } = this.#tables;
     const known = new Map<number, Branch | undefined>();
-    const sql = "SELECT ref, body FROM tail ORDER BY ref";
-    for (const { ref: row, body } of database.all<{ ref: number; body: Uint8Array }>(sql)) {
+    const rows = this.#slots.recover();
+    // What is left of earlier rows may belong to a branch that was deleted just before a crash.
+    this.#expiredRow = this.lastRow - rows.size;
+    for (const [row, body] of rows) {
       // Judged before any is applied, because a row may hold several entries for one branch.
       const appends: [Branch, TailEntry][] = [];
       for (const entry of decodeTailRow(body)) {
@@ -117,31 +122,25 @@ export class Tail {
         if (!branch) this.#expiredRow = row;
         else if (branch.tailRow < row) appends.push([branch, entry]);
       }
-      for (const [branch, entry] of appends) this.#remember(branch, entry, row);
-      this.#countRow(row, body);
+      const view: RowView = (start, end) => [body.subarray(start, end)];
+      for (const [branch, entry] of appends) this.#remember(branch, entry, row, view);
+      this.#bytesWritten += slotsFor(body) * SLOT_BYTES;
     }
   }
 
-  #remember(branch: Branch, entry: TailEntry, row: number): void {
+  #remember(branch: Branch, entry: TailEntry, row: number, view: RowView): void {
     if (!branch.unfolded) {
       branch.unfolded = new Unfolded(row, this.#bytesWritten, branch.journalLength);
       this.#unfolded.set(branch, branch.unfolded);
       this.#tables.branches.hold(branch);
     }
-    branch.unfolded.add(branch.head, entry);
+    branch.unfolded.add(branch.head, entry, view);
     if (branch.unfolded.size >= this.#limits.branchBytes) this.#full.set(branch, branch.unfolded);
     branch.head = entry.head;
     branch.summary = entry.summary;
     branch.journalLength = branch.unfolded.journal.length;
     branch.tailRow = row;
     this.#tables.sessions.noteActivity(branch.sessionRef, entry.summary.lastActivity);
-  }
-
-  #countRow(row: number, body: Uint8Array): void {
-    const size = body.length + ROW_COST;
-    this.#lastRow = row;
-    this.#rowSizes.push(size);
-    this.#bytesWritten += size;
   }
 
   #dueBranches(budget: number): Map<Branch, Unfolded> {
@@ -186,24 +185,10 @@ export class Tail {
     this.#tables.branches.dropIfIdle(branch);
   }
 
-  /** Removes the oldest rows, as far as no branch needs them and the budget allows. */
-  #trim(folded: Map<Branch, Unfolded>, budget: number, afterCommit: AfterCommit): void {
-    const spareRows = this.#firstNeededRow(folded) - this.firstRow;
-    let count = 0;
-    for (let cost = 0; count < spareRows && cost < budget; count++) cost += this.#rowSizes[count]!;
-    if (count === 0) return;
-    const { database } = this.#tables;
-    const remove = (): unknown =>
-      database.run("DELETE FROM tail WHERE ref < ?", this.firstRow + count);
-    if (this.firstRow <= this.#expiredRow) remove();
-    else withoutZeroingPages(database, remove);
-    afterCommit(() => this.#rowSizes.splice(0, count));
-  }
-
   #firstNeededRow(folded: Map<Branch, Unfolded>): number {
     for (const [branch, unfolded] of this.#unfolded) {
       if (!folded.has(branch)) return unfolded.firstRow;
     }
-    return this.#lastRow + 1;
+    return this.lastRow + 1;
   }
 }

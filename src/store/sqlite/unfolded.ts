@@ -1,11 +1,13 @@
 import { pointAfter } from "../appends.js";
 import { READ_BYTES, type LogPoint } from "../store.js";
+import { joinLines, unpackLines } from "./packed-lines.js";
 import type { TailEntry } from "./tail-row.js";
+import type { RowView } from "./tail-slots.js";
 
-/** Records that will be one segment. Each text holds one or more, joined by line feeds. */
+/** Records that will be one segment. `pieces` are of their packed lines. */
 export interface UnfoldedSegment {
   start: LogPoint;
-  texts: string[];
+  pieces: Buffer[];
   size: number;
 }
 
@@ -59,9 +61,10 @@ export class Unfolded {
     return this.#logSize + this.journal.size;
   }
 
-  add(start: LogPoint, entry: TailEntry): void {
-    if (entry.records.length > READ_BYTES) this.#addEachRecord(start, entry.records);
-    else if (entry.records !== "") this.#addRecords(start, entry.records);
+  add(start: LogPoint, entry: TailEntry, row: RowView): void {
+    const [from, to] = entry.records;
+    if (to - from > READ_BYTES) this.#addEachRecord(start, row(from, to));
+    else if (to > from) this.#addRecords(start, row(from, to), to - from);
 
     if (entry.keep !== null) this.journal.cut(entry.keep);
     for (const line of entry.journal) this.journal.add(line);
@@ -72,22 +75,22 @@ export class Unfolded {
     }
   }
 
-  #addEachRecord(start: LogPoint, text: string): void {
+  #addEachRecord(start: LogPoint, pieces: Buffer[]): void {
     let point = start;
-    for (const record of text.split("\n")) {
-      this.#addRecords(point, record);
+    for (const record of unpackLines(Buffer.concat(pieces))) {
+      const packed = Buffer.from(joinLines([record]));
+      this.#addRecords(point, [packed], packed.length);
       point = pointAfter(point, [record]);
     }
   }
 
-  #addRecords(start: LogPoint, text: string): void {
-    const size = text.length + 1;
+  #addRecords(start: LogPoint, pieces: Buffer[], size: number): void {
     const last = this.segments.at(-1);
     if (last && last.size + size <= READ_BYTES) {
-      last.texts.push(text);
+      last.pieces.push(...pieces);
       last.size += size;
     } else {
-      this.segments.push({ start, texts: [text], size });
+      this.segments.push({ start, pieces, size });
     }
     this.#logSize += size;
   }
