@@ -196,7 +196,7 @@ describe("the tail", () => {
     }
     await writer.write([JSON.stringify({ type: "CONTENT_ADDED", messageId, content: { text } })]);
     await writer.write([]);
-    const stored = number(database, "SELECT sum(length(deflated) + 64) FROM segments");
+    const stored = number(database, "SELECT sum(length(compressed) + 64) FROM segments");
     expect(stored).toBeLessThan(3 * text.length + 2048);
   });
 });

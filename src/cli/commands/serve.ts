@@ -1,7 +1,7 @@
 import { Command } from "commander";
 import { environmentWithFiles } from "../env-file.js";
 import { accessOptions, placeOptions, readOptions } from "../serve/options.js";
-import { limitYoungGeneration } from "../young-generation.js";
+import { applyHeapFlags } from "../heap-flags.js";
 
 export const serve = new Command("serve")
   .summary("run a server for production, where every request needs a key or a token")
@@ -18,7 +18,7 @@ Variables, which like those above may be in a .env file:
   DORMER_SECRET     encrypts secrets and signs tokens; without it, the first start makes one`,
   )
   .action(async (folders: string[], _options, command: Command) => {
-    limitYoungGeneration();
+    applyHeapFlags();
     const env = environmentWithFiles([".", ...folders]);
     const { runServe } = await import("../serve/serve.js");
     await runServe(folders, readOptions(command, env()), env);

@@ -121,11 +121,11 @@ export class Stream {
     while (!signal.aborted) {
       const startedAt = Date.now();
       const startedAfter = this.cursor.after;
+      const failure = await this.#connect().catch((error: AgentError) => error);
+      if (signal.aborted) return;
       // A node that takes a stream and then closes it is as good as unavailable.
-      const error = await this.#connect().then(
-        () => parseErrorResponse({ status: 503 }, { title: "The server closed the stream." }),
-        (error: AgentError) => error,
-      );
+      const error =
+        failure ?? parseErrorResponse({ status: 503 }, { title: "The server closed the stream." });
       const now = Date.now();
 
       // A first connection that reaches no server fails at once: the address may simply be wrong.
@@ -231,8 +231,8 @@ export class Stream {
   #close(reason: AgentError): void {
     if (this.status === "disconnected") return;
     this.status = "disconnected";
-    this.#lifetime.abort();
-    this.#connection.abort();
+    this.#lifetime.abort(reason);
+    this.#connection.abort(reason);
     this.hub.streams.delete(this.path);
     for (const waiter of [this.opened, ...this.#runWaiters]) waiter.reject(reason);
     for (const release of this.#holders.values()) release();

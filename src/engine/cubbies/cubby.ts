@@ -79,7 +79,9 @@ export abstract class Cubby<Task extends SqlTask> {
     const { statements, wantsRows } = call;
     return this.#exchange(cubbies.hostFor(agent), state, {
       kind: "run",
-      ...this.#onVersion(state),
+      file: this.file,
+      version: state.version,
+      checkpoint: this.wantsCheckpoint(state),
       statements,
       wantsRows,
       readOnly,
@@ -104,7 +106,9 @@ export abstract class Cubby<Task extends SqlTask> {
   ): Promise<CubbyState> {
     const { error, change } = (await this.#exchange(cubbies.hostFor(agent), state, {
       kind: "migrate",
-      ...this.#onVersion(state),
+      file: this.file,
+      version: state.version,
+      checkpoint: this.wantsCheckpoint(state),
       migrations,
     }))!;
     if (error) {
@@ -118,10 +122,6 @@ export abstract class Cubby<Task extends SqlTask> {
     await cubbies.noteApplied(agent.id, declared);
     await this.saveMigration(state, change, fingerprintsOf(declared));
     return this.readState();
-  }
-
-  #onVersion(state: CubbyState): Pick<Exchange, "file" | "version" | "checkpoint"> {
-    return { file: this.file, version: state.version, checkpoint: this.wantsCheckpoint(state) };
   }
 
   /** Resolves with nothing if the request was read-only, and would have written. */

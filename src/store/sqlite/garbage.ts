@@ -22,7 +22,7 @@ const BRANCH_TABLES: Table[] = [
   BLOB_PARTS,
   PAGE_VERSIONS,
   { name: "blobs", key: "rowid", bulk: "id" },
-  { name: "segments", key: "rowid", bulk: "deflated" },
+  { name: "segments", key: "rowid", bulk: "compressed" },
   { name: "snapshots", key: "rowid", bulk: "body" },
   { name: "journals", key: "rowid", bulk: "lines" },
   { name: "marks", key: "branch, name", bulk: "value" },

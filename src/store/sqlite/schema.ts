@@ -75,7 +75,7 @@ CREATE TABLE segments (
   position INTEGER NOT NULL,
   sequence INTEGER NOT NULL,
   size INTEGER NOT NULL,
-  deflated BLOB NOT NULL,
+  compressed BLOB NOT NULL,
   UNIQUE (branch, position)
 ) STRICT;
 CREATE INDEX segments_by_sequence ON segments (branch, sequence, position);

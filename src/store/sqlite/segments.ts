@@ -1,17 +1,20 @@
 /** A branch's records: compressed segments on disk, then the unfolded ones in memory. */
-import { constants, deflateRawSync, inflateRawSync } from "node:zlib";
+import { brotliCompressSync, brotliDecompressSync, constants } from "node:zlib";
 import { READ_BYTES, type LogPoint, type Segment } from "../store.js";
 import type { Branch } from "./branches.js";
 import type { Database } from "./driver.js";
 import { unpackLines } from "./packed-lines.js";
-import type { UnfoldedSegment } from "./unfolded.js";
+import { type UnfoldedSegment, piecesOf } from "./unfolded.js";
 
 /** Neighbours this small together become one segment, since short texts compress badly. */
 const MERGE_BYTES = 16 * 1024;
-/** Compressing a single record larger than this would hold up every other branch. */
-const COMPRESS_BYTES = 2 ** 20;
-/** On logs it is as fast as level 1, and smaller. Level 4 takes twice as long. */
-const DEFLATE_LEVEL = 3;
+/**
+ * Brotli's. On a long log the quickest is over twice as fast as deflate, and a twentieth larger.
+ * A short one takes little time either way, and may be all that a conversation stores.
+ */
+const QUALITY = { long: 0, short: 2 };
+/** As large as a segment usually is. The default would reserve 4 MB for each. */
+const WINDOW_BITS = 18;
 
 /** A segment whose size is known before its records are paid for. */
 interface FoundSegment {
@@ -51,7 +54,8 @@ export class Segments {
   }
 
   fold({ ref: branchRef, firstPosition }: Branch, segments: UnfoldedSegment[]): void {
-    for (const { start, pieces, size } of segments) {
+    for (const { start, stretches, size } of segments) {
+      const pieces = piecesOf(stretches);
       const mayMerge = size < MERGE_BYTES && start.position > firstPosition;
       const previous = mayMerge ? this.#findFolded(branchRef, start.position - 1) : undefined;
       if (previous && previous.size + size <= MERGE_BYTES) {
@@ -78,28 +82,32 @@ export class Segments {
   }
 
   #findFolded(branchRef: number, index: number): FoundSegment {
-    const { position, sequence, size, deflated } = this.#database.get<
-      LogPoint & { size: number; deflated: Uint8Array }
+    const { position, sequence, size, compressed } = this.#database.get<
+      LogPoint & { size: number; compressed: Uint8Array }
     >(
-      `SELECT position, sequence, size, deflated FROM segments WHERE branch = ? AND position <= ?
+      `SELECT position, sequence, size, compressed FROM segments WHERE branch = ? AND position <= ?
        ORDER BY position DESC LIMIT 1`,
       branchRef,
       index,
     )!;
-    return { start: { position, sequence }, size, pack: () => inflateRawSync(deflated) };
+    return { start: { position, sequence }, size, pack: () => brotliDecompressSync(compressed) };
   }
 
   #write(branchRef: number, start: LogPoint, pieces: Buffer[]): void {
     const pack = Buffer.concat(pieces);
-    const level = pack.length > COMPRESS_BYTES ? constants.Z_NO_COMPRESSION : DEFLATE_LEVEL;
+    const quality = pack.length > MERGE_BYTES ? QUALITY.long : QUALITY.short;
+    const params = {
+      [constants.BROTLI_PARAM_QUALITY]: quality,
+      [constants.BROTLI_PARAM_LGWIN]: WINDOW_BITS,
+    };
     this.#database.run(
-      `INSERT INTO segments (branch, position, sequence, size, deflated) VALUES (?, ?, ?, ?, ?)
-       ON CONFLICT DO UPDATE SET size = excluded.size, deflated = excluded.deflated`,
+      `INSERT INTO segments (branch, position, sequence, size, compressed) VALUES (?, ?, ?, ?, ?)
+       ON CONFLICT DO UPDATE SET size = excluded.size, compressed = excluded.compressed`,
       branchRef,
       start.position,
       start.sequence,
       pack.length,
-      deflateRawSync(pack, { level }),
+      brotliCompressSync(pack, { params }),
     );
   }
 }
@@ -110,6 +118,6 @@ function findUnfolded(branch: Branch, index: number): FoundSegment | undefined {
   return {
     start: { ...segment.start },
     size: segment.size,
-    pack: () => Buffer.concat(segment.pieces),
+    pack: () => Buffer.concat(piecesOf(segment.stretches)),
   };
 }

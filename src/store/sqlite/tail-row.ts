@@ -35,7 +35,10 @@ type Header = [
   marks: TailEntry["marks"],
 ];
 
-/** `entries` are as `decodeTailRow` would give them. */
+/** A new buffer for each row would count against the heap, and bring on full collections. */
+const scratch = Buffer.allocUnsafe(256 * 1024);
+
+/** `body` is good until the next call. `entries` are as `decodeTailRow` would give them. */
 export function encodeTailRow(added: NewTailEntry[]): { body: Buffer; entries: TailEntry[] } {
   const bundles: (string | null)[] = [];
   const texts: string[] = [];
@@ -65,7 +68,8 @@ export function encodeTailRow(added: NewTailEntry[]): { body: Buffer; entries: T
   });
 
   const firstLine = joinLines([JSON.stringify([bundles, headers])]);
-  const body = Buffer.allocUnsafe(Buffer.byteLength(firstLine) + textBytes);
+  const size = Buffer.byteLength(firstLine) + textBytes;
+  const body = size > scratch.length ? Buffer.allocUnsafe(size) : scratch.subarray(0, size);
   let offset = body.write(firstLine);
   const entries = added.map((entry, index) => {
     const records: TailEntry["records"] = [

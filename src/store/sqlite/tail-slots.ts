@@ -121,7 +121,7 @@ export class TailSlots {
         this.#slots.push(slot);
       });
     });
-    return (start, end) => piecesOf(slots, start, end);
+    return (start, end) => cut(slots, start, end);
   }
 
   /** The index of the first slot of this row or a later one. */
@@ -136,7 +136,7 @@ export class TailSlots {
   }
 }
 
-function piecesOf(slots: Slot[], start: number, end: number): Buffer[] {
+function cut(slots: Slot[], start: number, end: number): Buffer[] {
   const pieces: Buffer[] = [];
   for (let index = Math.floor(start / BODY_BYTES); index * BODY_BYTES < end; index++) {
     const offset = index * BODY_BYTES;

@@ -1,14 +1,26 @@
 import { pointAfter } from "../appends.js";
 import { READ_BYTES, type LogPoint } from "../store.js";
-import { joinLines, unpackLines } from "./packed-lines.js";
+import { unpackLines } from "./packed-lines.js";
 import type { TailEntry } from "./tail-row.js";
 import type { RowView } from "./tail-slots.js";
 
-/** Records that will be one segment. `pieces` are of their packed lines. */
+/** Packed lines in a row of the tail. */
+interface Stretch {
+  row: RowView;
+  from: number;
+  to: number;
+}
+
+/** Records that will be one segment. */
 export interface UnfoldedSegment {
   start: LogPoint;
-  pieces: Buffer[];
+  stretches: Stretch[];
   size: number;
+}
+
+/** The packed lines of these stretches, in pieces. */
+export function piecesOf(stretches: Stretch[]): Buffer[] {
+  return stretches.flatMap(({ row, from, to }) => row(from, to));
 }
 
 /** The journal is its first `start` folded lines, then `lines`. */
@@ -63,8 +75,8 @@ export class Unfolded {
 
   add(start: LogPoint, entry: TailEntry, row: RowView): void {
     const [from, to] = entry.records;
-    if (to - from > READ_BYTES) this.#addEachRecord(start, row(from, to));
-    else if (to > from) this.#addRecords(start, row(from, to), to - from);
+    if (to - from > READ_BYTES) this.#addEachRecord(start, { row, from, to });
+    else if (to > from) this.#addRecords(start, { row, from, to });
 
     if (entry.keep !== null) this.journal.cut(entry.keep);
     for (const line of entry.journal) this.journal.add(line);
@@ -75,22 +87,25 @@ export class Unfolded {
     }
   }
 
-  #addEachRecord(start: LogPoint, pieces: Buffer[]): void {
+  #addEachRecord(start: LogPoint, stretch: Stretch): void {
     let point = start;
-    for (const record of unpackLines(Buffer.concat(pieces))) {
-      const packed = Buffer.from(joinLines([record]));
-      this.#addRecords(point, [packed], packed.length);
+    let { from } = stretch;
+    for (const record of unpackLines(Buffer.concat(piecesOf([stretch])))) {
+      const to = from + Buffer.byteLength(record) + 1;
+      this.#addRecords(point, { row: stretch.row, from, to });
       point = pointAfter(point, [record]);
+      from = to;
     }
   }
 
-  #addRecords(start: LogPoint, pieces: Buffer[], size: number): void {
+  #addRecords(start: LogPoint, stretch: Stretch): void {
+    const size = stretch.to - stretch.from;
     const last = this.segments.at(-1);
     if (last && last.size + size <= READ_BYTES) {
-      last.pieces.push(...pieces);
+      last.stretches.push(stretch);
       last.size += size;
     } else {
-      this.segments.push({ start, pieces, size });
+      this.segments.push({ start, stretches: [stretch], size });
     }
     this.#logSize += size;
   }

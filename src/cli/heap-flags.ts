@@ -1,14 +1,19 @@
-/** As for the processes in system/launch.ts, with twice the room. */
-const FLAGS = ["--max-semi-space-size=8", "--no-parallel-scavenge"];
+const FLAGS = [
+  // As for the processes in system/launch.ts, with twice the room. It saves a busy server 80 MB.
+  "--max-semi-space-size=8",
+  "--no-parallel-scavenge",
+  // V8 may otherwise settle on a full collection twice a second, which costs a tenth of the turns.
+  "--heap-growing-percent=100",
+];
 
 /** Node has it from 22.15. */
 type Execve = (file: string, args: string[], env: NodeJS.ProcessEnv) => never;
 
 /**
- * Saves a busy server about 80 MB. V8 takes this limit only as it starts, so the process is
- * replaced by one with the flags, under the same id. A Node with options of its own is left alone.
+ * V8 sizes its heap only as it starts, so the process is replaced by one with the flags, under the
+ * same id. A Node with options of its own is left alone.
  */
-export function limitYoungGeneration(): void {
+export function applyHeapFlags(): void {
   const { execArgv, execPath, argv, env, channel, platform } = process;
   const { execve } = process as { execve?: Execve };
   const hasOptions = execArgv.length > 0 || Boolean(env.NODE_OPTIONS);
