@@ -1,5 +1,7 @@
 /** SQL statements and their results as JSON, and what the server and a SQL host say to each other. */
 import type { ErrorInfo } from "./errors.js";
+import type { JsonObject, JsonValue } from "./json.js";
+import { setOwn } from "./patch.js";
 
 /** An integer beyond 2^53 is `{ int }` in decimal, an infinity is `{ real }`, a blob is base64. */
 export type WireValue =
@@ -11,10 +13,27 @@ export interface Statement {
 }
 
 export interface StatementResult {
-  /** Absent for a statement that returns no columns, or where rows were not asked for. */
-  rows?: Record<string, WireValue>[];
+  /** Absent if there are no rows, or they were not asked for. */
+  table?: { columns: string[]; values: WireValue[] };
   changes: number;
   lastInsertRowid: WireValue;
+}
+
+export type Row<Value = WireValue> = Record<string, Value>;
+
+/** A table has its values row after row, which is much less to send than an object for each. */
+export function rowsOf<Value = WireValue>(
+  { table }: StatementResult,
+  convert = (value: WireValue): Value => value as Value,
+): Row<Value>[] {
+  const { columns = [], values = [] } = table ?? {};
+  const rows: Row<Value>[] = [];
+  for (let index = 0; index < values.length;) {
+    const row: JsonObject = {};
+    for (const column of columns) setOwn(row, column, convert(values[index++]!) as JsonValue);
+    rows.push(row as Row<Value>);
+  }
+  return rows;
 }
 
 export interface Migration {

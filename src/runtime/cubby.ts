@@ -1,5 +1,5 @@
 import { isRecord } from "../protocol/json.js";
-import type { Statement, StatementResult, WireValue } from "../protocol/sql.js";
+import { type Statement, type StatementResult, type WireValue, rowsOf } from "../protocol/sql.js";
 import type { BatchStatement, CubbyHandle, ExecResult, SqlValue } from "../sdk/cubby.js";
 import { fromBase64, isBytes, toBase64 } from "./bytes.js";
 import type { Effects } from "./effects.js";
@@ -10,7 +10,7 @@ export function createCubby(effects: Effects, alias: string): CubbyHandle {
   return {
     async query<Row>(sql: string, params: unknown) {
       const [result] = await run([toStatement(sql, params)], true);
-      return rowsOf(result!) as Row[];
+      return rowsOf(result!, fromWire) as Row[];
     },
     async exec(sql, params) {
       const [result] = await run([toStatement(sql, params)], false);
@@ -19,7 +19,7 @@ export function createCubby(effects: Effects, alias: string): CubbyHandle {
     async batch(statements) {
       if (!Array.isArray(statements)) throw new TypeError("batch takes a list of statements.");
       const results = await run(statements.map(toBatchStatement), true);
-      return results.map((result) => ({ ...countsOf(result), rows: rowsOf(result) }));
+      return results.map((result) => ({ ...countsOf(result), rows: rowsOf(result, fromWire) }));
     },
   };
 }
@@ -61,19 +61,10 @@ function toWire(value: unknown, name: string): WireValue {
   throw new TypeError(`SQL parameter ${name} is ${advice}.`);
 }
 
-function fromWire(value: WireValue): SqlValue {
+export function fromWire(value: WireValue): SqlValue {
   if (typeof value !== "object" || value === null) return value;
   if ("blob" in value) return fromBase64(value.blob);
   return "int" in value ? BigInt(value.int) : Number(value.real);
-}
-
-export function rowsOf({ rows = [] }: StatementResult): Record<string, SqlValue>[] {
-  for (const row of rows as Record<string, unknown>[]) {
-    for (const column in row) {
-      if (typeof row[column] === "object") row[column] = fromWire(row[column] as WireValue);
-    }
-  }
-  return rows as Record<string, SqlValue>[];
 }
 
 function countsOf({ changes, lastInsertRowid }: StatementResult): ExecResult {

@@ -72,8 +72,9 @@ function compare(
     const before = number > pageCount ? NEW_PAGE : wal.readPage(number, beforeImage);
     const after = wal.readFrame(frame, afterImage);
     const part = diffPage(number, before, after);
-    if (!part) continue;
     checksumChange += checksumTerm(number, after) - checksumTerm(number, before);
+    wal.keep(number, after);
+    if (!part) continue;
     dirtyPages.add(number);
     if (dirtyPages.size <= MAX_DIRTY_PAGES) parts.push(part);
   }

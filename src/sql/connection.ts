@@ -12,7 +12,7 @@ import { CacheError, FullError, SqlError } from "./errors.js";
 import { noteClosedConnection, noteDroppedStatement } from "./garbage.js";
 import { type ParsedStatement, ROW_CHANGING_VERBS, parseStatement } from "./parse.js";
 import { Recent } from "./recent.js";
-import { type RowBudget, readRows } from "./rows.js";
+import { type Compiled, type RowBudget, readTable } from "./rows.js";
 import { NO_RAW_PAGES, NO_VACUUM, refusalOf } from "./rules.js";
 import { bind, emptied, toWire } from "./values.js";
 
@@ -26,11 +26,6 @@ const DENY = 1;
 /** Told by their messages, because one driver gives no code for an error met among the rows. */
 const STORAGE_FAILURE =
   /^(disk I\/O error|database disk image is malformed|file is not a database)/;
-
-interface Compiled {
-  statement: PreparedStatement;
-  returnsRows: boolean;
-}
 
 export interface Plan extends ParsedStatement {
   isCached?: boolean;
@@ -52,6 +47,8 @@ export class Connection {
   ) {
     this.#database = openDatabase(path, limits.cubbyBytes);
     this.#database.setAuthorizer((...access) => {
+      // Only a statement that is being compiled is judged.
+      if (this.#running?.compiled) this.#running.compiled.columns = undefined;
       const refusal = this.#running && refusalOf(access, this.#running.mayWrite);
       this.#refusal ??= refusal;
       return refusal ? DENY : ALLOW;
@@ -74,12 +71,12 @@ export class Connection {
     if (plan.verb === "VACUUM") throw new SqlError(NO_VACUUM);
     const { sql, bindings, bytes } = bind(plan, params);
     let compiled: Compiled | undefined;
-    let rows: StatementResult["rows"];
+    let table: StatementResult["table"];
     let changed: Changes | undefined;
     this.#running = plan;
     try {
       compiled = this.#compile(plan, sql);
-      if (budget && compiled.returnsRows) rows = readRows(compiled.statement, bindings, budget);
+      if (budget && compiled.returnsRows) table = readTable(compiled, bindings, budget);
       else changed = compiled.statement.run(...bindings);
     } catch (error) {
       throw this.#explain(error as Error);
@@ -89,7 +86,7 @@ export class Connection {
       if (bytes > CACHED_BYTES) compiled?.statement.iterate(...emptied(bindings)).return();
     }
     const changes = ROW_CHANGING_VERBS.has(plan.verb) ? this.#countChanges(changed) : 0;
-    return { rows, changes, lastInsertRowid: toWire(this.lastInsertRowid) };
+    return { table, changes, lastInsertRowid: toWire(this.lastInsertRowid) };
   }
 
   transaction<Result>(work: () => Result): Result {

@@ -1,53 +1,62 @@
 /** Reads a statement's rows one at a time, so that too many of them never fill the memory. */
-import { setOwn } from "../protocol/patch.js";
-import type { WireValue } from "../protocol/sql.js";
+import type { StatementResult, WireValue } from "../protocol/sql.js";
 import type { PreparedStatement } from "./driver.js";
 import { SqlError } from "./errors.js";
 import { type Bindings, toWire } from "./values.js";
 
-type WireRow = Record<string, WireValue>;
-
 /** Matches all but the characters that take one byte in JSON. */
 const NOT_PLAIN = /[^ !#-[\]-~]/;
 
-/** One call's allowance for rows, in bytes of JSON. */
+/** One call's allowance for rows, in bytes of JSON with an object for each. */
 export interface RowBudget {
   limit: number;
   spent: number;
 }
 
-/** The statement must return arrays: a driver's own objects take twice as long to make and send. */
-export function readRows(
-  statement: PreparedStatement,
+export interface Compiled {
+  /** It must return arrays: a driver's own objects take twice as long to make. */
+  statement: PreparedStatement;
+  returnsRows: boolean;
+  /** Forgotten whenever SQLite compiles the statement again, as after a change to its tables. */
+  columns?: Columns;
+}
+
+interface Columns {
+  names: string[];
+  /** What a row takes without its values. */
+  bytes: number;
+}
+
+export function readTable(
+  compiled: Compiled,
   bindings: Bindings,
   budget: RowBudget,
-): WireRow[] {
-  const rows: WireRow[] = [];
-  const cursor = statement.iterate(...bindings);
-  let names: string[] | undefined;
-  let bytesWithoutValues = 0;
+): StatementResult["table"] {
+  const values: WireValue[] = [];
+  const cursor = compiled.statement.iterate(...bindings);
+  let columns: Columns | undefined;
   try {
-    for (const values of cursor) {
-      if (!names) {
-        // Not before the first row, by when a statement has followed any change to its tables.
-        names = statement.columns().map(({ name }) => name);
-        bytesWithoutValues = names.reduce((sum, name) => sum + jsonBytes(name) + ":,".length, 2);
-      }
-      const row: WireRow = {};
-      spend(budget, bytesWithoutValues);
-      for (const [index, name] of names.entries()) {
-        const value = toWire(values[index]!);
+    for (const row of cursor) {
+      // Not before the first row, by when a statement has followed any change to its tables.
+      columns ??= compiled.columns ??= columnsOf(compiled.statement);
+      spend(budget, columns.bytes);
+      for (const stored of row) {
+        const value = toWire(stored);
         spend(budget, jsonBytes(value));
-        setOwn(row, name, value);
+        values.push(value);
       }
-      rows.push(row);
     }
-    return rows;
+    return columns && { columns: columns.names, values };
   } catch (error) {
     // Without this, the statement's next run would report the same error.
     cursor.return();
     throw error;
   }
+}
+
+function columnsOf(statement: PreparedStatement): Columns {
+  const names = statement.columns().map(({ name }) => name);
+  return { names, bytes: names.reduce((sum, name) => sum + jsonBytes(name) + ":,".length, 2) };
 }
 
 function jsonBytes(value: WireValue): number {

@@ -3,12 +3,11 @@
  * caches at one version also agree on what the next checkpoint must hold. The checksum covers the
  * whole file, so a rebuild is checked against damaged, missing and misplaced changes alike.
  */
-import { crc32 } from "node:zlib";
-import { EMPTY_CUBBY, PAGE_BYTES } from "../protocol/sql.js";
-import type { Page } from "./page.js";
+import { EMPTY_CUBBY } from "../protocol/sql.js";
+import { Page } from "./page.js";
 
 export const LINEAGE_CHARACTERS = 16;
-const EMPTY_PAGE_CRC = crc32(Buffer.alloc(PAGE_BYTES));
+const EMPTY_PAGE_CRC = new Page().crc;
 
 export interface Version {
   lineage: string;
@@ -19,7 +18,7 @@ export interface Version {
 
 /** Zero for a page of zeros, which is what a page that was never written holds. */
 export function checksumTerm(number: number, page: Page): number {
-  return Math.imul(crc32(page.bytes) ^ EMPTY_PAGE_CRC, 2 * number + 1);
+  return Math.imul(page.crc ^ EMPTY_PAGE_CRC, 2 * number + 1);
 }
 
 export function formatVersion({ lineage, checksum, lastInsertRowid }: Version): string {

@@ -4,7 +4,7 @@
  */
 import { readSync } from "node:fs";
 import { PAGE_BYTES } from "../protocol/sql.js";
-import { type Page, pagePosition } from "./page.js";
+import { Page, pagePosition } from "./page.js";
 
 const HEADER_BYTES = 32;
 const HEADER_SALT = 16;
@@ -15,6 +15,8 @@ const FRAME_SALT = 8;
 
 /** Enough that one read finds the end of most writes. */
 const scratch = Buffer.alloc(4 * FRAME_BYTES);
+
+const KEPT_PAGES = 4;
 
 interface FrameHeader {
   page: number;
@@ -39,6 +41,8 @@ export class WalReader {
   /** Whether the last read met frames that a rollback left behind. */
   hasLeftovers = false;
   readonly #latestFrames = new Map<number, number>();
+  /** By their numbers' remainders. The next write is likely to change the same few again. */
+  readonly #kept: { number: number; page: Page }[] = [];
   /** SQLite changes the salt whenever it starts over, which tells new frames from old ones. */
   #salt: bigint | undefined;
   #spentSalt: bigint | undefined;
@@ -68,8 +72,17 @@ export class WalReader {
     this.length = endFrame;
   }
 
-  /** A page as of the last accepted commit. */
+  /** Call it with every page of a commit that is about to be accepted. */
+  keep(number: number, page: Page): void {
+    const kept = (this.#kept[number % KEPT_PAGES] ??= { number, page: new Page() });
+    kept.number = number;
+    kept.page.copy(page);
+  }
+
+  /** A page as of the last accepted commit. It may be another than `into`, and must not be changed. */
   readPage(number: number, into: Page): Page {
+    const kept = this.#kept[number % KEPT_PAGES];
+    if (kept?.number === number) return kept.page;
     const frame = this.#latestFrames.get(number);
     if (frame === undefined) return into.read(this.database, pagePosition(number));
     return this.readFrame(frame, into);

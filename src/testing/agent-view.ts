@@ -6,7 +6,8 @@ import type { QuestionEvent } from "../protocol/events.js";
 import type { LogLevel } from "../protocol/executor-messages.js";
 import type { JsonObject } from "../protocol/json.js";
 import type { Attachment, ReviewRequest } from "../protocol/resources.js";
-import { rowsOf, toStatement } from "../runtime/cubby.js";
+import { rowsOf } from "../protocol/sql.js";
+import { fromWire, toStatement } from "../runtime/cubby.js";
 import { idOfFile } from "../runtime/files.js";
 import type { SqlParameters, SqlValue } from "../sdk/cubby.js";
 import type { SentRequest } from "./fetch-stand-in.js";
@@ -110,7 +111,7 @@ export class AgentView<State> {
     const result = await this.harness.act(({ conversations }) =>
       conversations.query(address, alias, statement),
     );
-    return rowsOf(result) as Row[];
+    return rowsOf(result, fromWire) as Row[];
   }
 
   sandbox(name: string): SandboxView {

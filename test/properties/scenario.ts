@@ -2,6 +2,7 @@
 import assert from "node:assert/strict";
 import { rmSync } from "node:fs";
 import { SeededRandom } from "../../src/executor/random.js";
+import { rowsOf } from "../../src/protocol/sql.js";
 import { World } from "../../src/testing/world.js";
 import { messagesOf } from "../support/wire.js";
 import { BranchModel } from "./model.js";
@@ -160,7 +161,7 @@ export class Scenario {
 
     for (const [alias, rows] of Object.entries({ ...memory.tables, shared: this.#shared.rows })) {
       const { conversations } = this.#world.engine;
-      const query = async (sql) => (await conversations.query(at(id), alias, { sql })).rows;
+      const query = async (sql) => rowsOf(await conversations.query(at(id), alias, { sql }));
       const plain = async (sql) => (await query(sql)).map((row) => ({ ...row }));
       assert.deepEqual(await plain("SELECT * FROM items ORDER BY id"), rows);
       assert.deepEqual(

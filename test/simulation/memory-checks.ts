@@ -1,5 +1,6 @@
 /** "Once", for cubbies, files, schedules, config and events between agents, on forks too. */
 import assert from "node:assert/strict";
+import { rowsOf } from "../../src/protocol/sql.js";
 import { assertDistinct, payloads } from "./assertions.js";
 
 export async function checkMemory({ world, levels }, branches) {
@@ -36,7 +37,7 @@ async function checkCubby({ conversations }, address, scope, events) {
   const inScope = (type) => payloads(events, type).filter((write) => write.scope === scope);
   const asked = inScope("inserting").map(({ label }) => label);
   if (asked.length === 0) return;
-  const { rows } = await conversations.query(address, scope, { sql: "SELECT * FROM labels" });
+  const rows = rowsOf(await conversations.query(address, scope, { sql: "SELECT * FROM labels" }));
   const labels = rows.map(({ label }) => label);
   assertDistinct(labels, "the row");
   for (const label of labels) assert.ok(asked.includes(label), `The row ${label} is a stray.`);

@@ -29,7 +29,7 @@ it("carries a large write out and back in", async () => {
   const cubby = await processSite().cubby().setUp(NOTES);
   const fill = `${counting(3000)} INSERT INTO notes SELECT i, hex(randomblob(900)) FROM n`;
   const { results, change } = await cubby.run(`${fill} RETURNING id`);
-  expect(results[0].rows).toHaveLength(3000);
+  expect(results[0].table.values).toHaveLength(3000);
   expect(change.pages).toHaveLength(change.pageCount);
   expect(await cubby.fork("copy").value(COUNT)).toBe(3000);
 });

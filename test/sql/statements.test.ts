@@ -73,8 +73,10 @@ describe("results", () => {
     const cubby = await notes();
     const id = { int: "9007199254740993" };
     const { results } = await cubby.run("INSERT INTO notes VALUES (?, 'a') RETURNING id", [id]);
-    expect(results).toEqual([{ rows: [{ id }], changes: 1, lastInsertRowid: id }]);
-    expect(await cubby.query("DELETE FROM notes")).toBeUndefined();
+    expect(results).toEqual([
+      { table: { columns: ["id"], values: [id] }, changes: 1, lastInsertRowid: id },
+    ]);
+    expect((await cubby.run("DELETE FROM notes")).results[0].table).toBeUndefined();
     expect(await cubby.query("SELECT * FROM notes")).toEqual([]);
   });
 
@@ -171,7 +173,7 @@ describe("atomicity", () => {
       .cubby()
       .batch("CREATE TABLE t (x)", "INSERT INTO t VALUES (5)", "SELECT x FROM t");
     expect(results.map(({ changes }) => changes)).toEqual([0, 1, 0]);
-    expect(results[2].rows).toEqual([{ x: 5 }]);
+    expect(results[2].table).toEqual({ columns: ["x"], values: [5] });
   });
 
   it.each(["INSERT", "INSERT OR FAIL", "INSERT OR ROLLBACK"])(

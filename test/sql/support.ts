@@ -2,7 +2,7 @@ import { mkdtempSync, readdirSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { onTestFinished } from "vitest";
-import { EMPTY_CUBBY } from "../../src/protocol/sql.js";
+import { EMPTY_CUBBY, rowsOf } from "../../src/protocol/sql.js";
 import { localSqlHost } from "../../src/sql/index.js";
 
 export const LIMITS = { cubbyBytes: 2 ** 30, queryResultBytes: 2 ** 22, queryTimeoutMs: 30_000 };
@@ -150,7 +150,7 @@ export class LoggedCubby {
   }
 
   async query(sql, params?) {
-    return succeeded(await this.run(sql, params)).results[0].rows;
+    return rowsOf(succeeded(await this.run(sql, params)).results[0]);
   }
 
   async value(sql, params?) {

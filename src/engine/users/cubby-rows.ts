@@ -1,7 +1,12 @@
 /** Reads every table of a cubby, a page of rows at a time, through the SQL that agents may use. */
-import type { Statement, StatementResult, WireValue } from "../../protocol/sql.js";
+import {
+  type Row,
+  type Statement,
+  type StatementResult,
+  type WireValue,
+  rowsOf,
+} from "../../protocol/sql.js";
 
-type Row = Record<string, WireValue>;
 export type Query = (statement: Statement) => Promise<StatementResult>;
 
 export interface Table {
@@ -15,8 +20,7 @@ const ROWID_NAMES = ["rowid", "_rowid_", "oid"];
 
 /** Without SQLite's own tables, and those in which a virtual table keeps its index. */
 export async function listTables(query: Query): Promise<Table[]> {
-  const { rows = [] } = await query({ sql: "PRAGMA main.table_list" });
-  return rows
+  return rowsOf(await query({ sql: "PRAGMA main.table_list" }))
     .filter(({ type }) => type === "table" || type === "virtual")
     .map(({ name, wr }) => ({ name: name as string, hasRowid: wr === 0 }))
     .filter(({ name }) => !name.startsWith("sqlite_"));
@@ -36,7 +40,7 @@ export async function* readRows(query: Query, table: Table): AsyncGenerator<stri
     const sql = `${select} ${after.length > 0 ? isLater : ""} ORDER BY ${keys.join()} LIMIT ?`;
     let rows: Row[];
     try {
-      rows = (await query({ sql, params: [...after, limit] })).rows!;
+      rows = rowsOf(await query({ sql, params: [...after, limit] }));
     } catch (error) {
       if (limit === 1) throw error;
       // These rows may be too large for one result.
@@ -54,7 +58,7 @@ export async function* readRows(query: Query, table: Table): AsyncGenerator<stri
 }
 
 async function keyColumns(query: Query, { name, hasRowid }: Table): Promise<string[]> {
-  const { rows: columns = [] } = await query({ sql: `PRAGMA table_xinfo(${identifier(name)})` });
+  const columns = rowsOf(await query({ sql: `PRAGMA table_xinfo(${identifier(name)})` }));
   const taken = columns.map((column) => (column.name as string).toLowerCase());
   const rowid = hasRowid && ROWID_NAMES.find((candidate) => !taken.includes(candidate));
   if (rowid) return [rowid];

@@ -1,6 +1,7 @@
 /** What lies behind a conversation's events. It is private to the agent, so only operators see it. */
 import { z } from "zod";
 import type { CubbySummary, QueryResult } from "../../protocol/inspection.js";
+import { rowsOf } from "../../protocol/sql.js";
 import { HttpError } from "../problem.js";
 import * as schemas from "../schemas.js";
 import { AGENT, CONVERSATION, route } from "./route.js";
@@ -50,8 +51,7 @@ export const inspectionRoutes = [
     summary: "Run a statement that only reads, on a cubby as this conversation sees it",
     body: z.object({ sql: z.string().trim().min(1) }),
     async handle({ engine, address, id, body }): Promise<QueryResult> {
-      const { rows = [] } = await engine.conversations.query(address, id, body).catch(blameSql);
-      return { rows };
+      return { rows: rowsOf(await engine.conversations.query(address, id, body).catch(blameSql)) };
     },
   }),
 ];
