@@ -31,6 +31,42 @@ export interface ContextParts {
   readonly configHistory: readonly ConfigChange[];
 }
 
+const PARTS = Symbol("parts");
+
+interface HasParts {
+  readonly [PARTS]: ContextParts;
+}
+
+function live<Members>(members: Members & ThisType<HasParts>): Members {
+  return members;
+}
+
+/** Every `ctx` has these same accessors. With its own, each would be slow, and 2 KB larger. */
+const LIVE = live({
+  get state(): JsonObject {
+    return this[PARTS].state.tracker.root;
+  },
+  set state(data: JsonObject) {
+    this[PARTS].state.tracker.replace(data);
+  },
+  get deltaState(): DeltaState<JsonObject> {
+    return this[PARTS].state.deltaState as DeltaState<JsonObject>;
+  },
+  get caller(): Context["caller"] {
+    return this[PARTS].invocation.caller;
+  },
+  get signal(): AbortSignal {
+    return this[PARTS].invocation.signal;
+  },
+  get config(): Context["config"] {
+    return this[PARTS].host.config;
+  },
+  get settings(): Context["settings"] {
+    return this[PARTS].host.settings;
+  },
+});
+const LIVE_MEMBERS = Object.getOwnPropertyDescriptors(LIVE);
+
 export function createContext(parts: ContextParts): Context<JsonObject> {
   const { host, effects } = parts;
 
@@ -42,29 +78,9 @@ export function createContext(parts: ContextParts): Context<JsonObject> {
       effects.send({ kind, type, payload });
     };
 
-  const ctx: Context<JsonObject> = {
-    get state() {
-      return parts.state.tracker.root;
-    },
-    set state(data) {
-      parts.state.tracker.replace(data);
-    },
-    get deltaState() {
-      return parts.state.deltaState as DeltaState<JsonObject>;
-    },
-    get caller() {
-      return parts.invocation.caller;
-    },
-    get signal() {
-      return parts.invocation.signal;
-    },
+  const fixed: Omit<Context<JsonObject>, keyof typeof LIVE> & HasParts = {
+    [PARTS]: parts,
     session: host.session,
-    get config() {
-      return host.config;
-    },
-    get settings() {
-      return host.settings;
-    },
     configHistory: parts.configHistory,
     getConfig: (path: string, fallback?: unknown) => valueAt(host.config, path) ?? fallback,
 
@@ -98,6 +114,7 @@ export function createContext(parts: ContextParts): Context<JsonObject> {
       return outcomeOfContent(content).result as Result;
     },
   };
+  const ctx = Object.defineProperties(fixed, LIVE_MEMBERS) as unknown as Context<JsonObject>;
   return ctx;
 }
 

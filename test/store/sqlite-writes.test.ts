@@ -46,7 +46,7 @@ describe("group commit", () => {
     const { store, database } = openParts();
     await nextPass();
     const run = vi.spyOn(database, "run");
-    const now = vi.spyOn(performance, "now").mockReturnValue(0);
+    const now = vi.spyOn(Date, "now").mockReturnValue(0);
     const created = [];
     for (const id of ["a", "b", "c"]) {
       const passed = nextPass();
@@ -159,6 +159,63 @@ describe("the tail", () => {
     expect(tailText(database)).not.toContain("secret");
     for (const { key } of others) expect(await readForward(store, key)).toEqual([event("kept")]);
   });
+
+  it("writes one page for a small commit, once it has slots to spare", async () => {
+    const path = join(temporaryFolder(), "dormer.db");
+    const { store, database } = openParts(path, { ...FOLD_LIMITS, branchBytes: 20_000 });
+    const writer = await newWriter(store, "a");
+    await writer.write([event("x".repeat(100_000))]);
+    await writer.write([event("folds the one before")]);
+    database.exec("PRAGMA wal_checkpoint(TRUNCATE)");
+    for (let count = 0; count < 10; count++) await writer.write([event(count)]);
+    expect(database.get("PRAGMA wal_checkpoint")).toMatchObject({ log: 10 });
+    await store.close();
+  });
+
+  it("keeps characters whole across slots, in memory and after a crash", async () => {
+    const path = join(temporaryFolder(), "dormer.db");
+    const crashed = openParts(path, { ...FOLD_LIMITS, branchBytes: 60_000 });
+    const writers = await newWriters(crashed.store, 3);
+    const records = Array.from({ length: 40 }, (_, n) =>
+      event("é😀".repeat(n === 20 ? 50_000 : n * 97)),
+    );
+    for (const record of records) {
+      await crashed.store.commit(writers.map((writer) => writer.next([record, note("ü")])));
+    }
+    const expected = records.flatMap((record) => [record, note("ü")]);
+    for (const { key } of writers) expect(await readForward(crashed.store, key)).toEqual(expected);
+    crashed.database.close();
+
+    const { store } = openParts(path);
+    for (const { key } of writers) expect(await readForward(store, key)).toEqual(expected);
+    await store.close();
+  });
+
+  it.each(["a delete", "a crash in it"])(
+    "leaves no folded text in the file after %s",
+    async (how) => {
+      const path = join(temporaryFolder(), "dormer.db");
+      let { store, database } = openParts(path, { ...FOLD_LIMITS, branchBytes: 50_000 });
+      const [gone, other] = await newWriters(store, 2);
+      await gone.write([event("secret".repeat(20_000))]);
+      for (let count = 0; count < 3; count++) await other.write([event(count)]);
+      database.exec("PRAGMA wal_checkpoint(TRUNCATE)");
+      expect(readFileSync(path).includes("secretsecret")).toBe(true);
+
+      if (how === "a delete") {
+        await store.deleteSession("s0");
+      } else {
+        database.exec(`DELETE FROM sessions WHERE id = '"s0"'`);
+        database.close();
+        ({ store, database } = openParts(path));
+        await expect.poll(() => tailText(database)).not.toContain("secret");
+        database.exec("PRAGMA wal_checkpoint(TRUNCATE)");
+      }
+      expect(readFileSync(path).includes("secretsecret")).toBe(false);
+      expect(await readForward(store, other.key)).toEqual([event(0), event(1), event(2)]);
+      await store.close();
+    },
+  );
 
   it("never writes a journal's kept lines again", async () => {
     const { store, database } = openParts(":memory:", FOLD_AT_ONCE);

@@ -23,7 +23,7 @@ const BRANCH_TABLES: Table[] = [
   PAGE_VERSIONS,
   { name: "blobs", key: "rowid", bulk: "id" },
   { name: "segments", key: "rowid", bulk: "compressed" },
-  { name: "snapshots", key: "rowid", bulk: "body" },
+  { name: "snapshots", key: "rowid", bulk: "compressed" },
   { name: "journals", key: "rowid", bulk: "lines" },
   { name: "marks", key: "branch, name", bulk: "value" },
 ];

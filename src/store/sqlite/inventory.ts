@@ -39,11 +39,11 @@ export class Inventory {
 
   /** Oldest first, each with the size of the largest thing that must be read whole. */
   *sessions(): Generator<{ id: string; largestBytes: number }> {
-    const largest = (size: string, table: string): string =>
-      `(SELECT ifnull(max(${size}), 0) FROM branches JOIN ${table} ON branch = branches.ref
+    const largest = (table: string): string =>
+      `(SELECT ifnull(max(size), 0) FROM branches JOIN ${table} ON branch = branches.ref
         WHERE session = sessions.ref)`;
-    const sql = `SELECT id, max(${largest("size", "blobs")}, ${largest("size", "segments")},
-                   ${largest("length(body)", "snapshots")}) AS largestBytes
+    const sql = `SELECT id, max(${largest("blobs")}, ${largest("segments")},
+                   ${largest("snapshots")}) AS largestBytes
                  FROM sessions ORDER BY ref`;
     for (const row of this.#database.iterate<{ id: string; largestBytes: number }>(sql)) {
       yield { id: unquote(row.id), largestBytes: row.largestBytes };

@@ -99,7 +99,8 @@ CREATE TABLE snapshots (
   branch INTEGER NOT NULL REFERENCES branches ON DELETE CASCADE,
   position INTEGER NOT NULL,
   sequence INTEGER NOT NULL,
-  body BLOB NOT NULL,
+  size INTEGER NOT NULL,
+  compressed BLOB NOT NULL,
   UNIQUE (branch, position)
 ) STRICT;
 

@@ -1,20 +1,13 @@
 /** A branch's records: compressed segments on disk, then the unfolded ones in memory. */
-import { brotliCompressSync, brotliDecompressSync, constants } from "node:zlib";
 import { READ_BYTES, type LogPoint, type Segment } from "../store.js";
 import type { Branch } from "./branches.js";
+import { compress, decompress } from "./compression.js";
 import type { Database } from "./driver.js";
 import { unpackLines } from "./packed-lines.js";
 import { type UnfoldedSegment, piecesOf } from "./unfolded.js";
 
 /** Neighbours this small together become one segment, since short texts compress badly. */
 const MERGE_BYTES = 16 * 1024;
-/**
- * Brotli's. On a long log the quickest is over twice as fast as deflate, and a twentieth larger.
- * A short one takes little time either way, and may be all that a conversation stores.
- */
-const QUALITY = { long: 0, short: 2 };
-/** As large as a segment usually is. The default would reserve 4 MB for each. */
-const WINDOW_BITS = 18;
 
 /** A segment whose size is known before its records are paid for. */
 interface FoundSegment {
@@ -90,16 +83,11 @@ export class Segments {
       branchRef,
       index,
     )!;
-    return { start: { position, sequence }, size, pack: () => brotliDecompressSync(compressed) };
+    return { start: { position, sequence }, size, pack: () => decompress(compressed) };
   }
 
   #write(branchRef: number, start: LogPoint, pieces: Buffer[]): void {
     const pack = Buffer.concat(pieces);
-    const quality = pack.length > MERGE_BYTES ? QUALITY.long : QUALITY.short;
-    const params = {
-      [constants.BROTLI_PARAM_QUALITY]: quality,
-      [constants.BROTLI_PARAM_LGWIN]: WINDOW_BITS,
-    };
     this.#database.run(
       `INSERT INTO segments (branch, position, sequence, size, compressed) VALUES (?, ?, ?, ?, ?)
        ON CONFLICT DO UPDATE SET size = excluded.size, compressed = excluded.compressed`,
@@ -107,7 +95,7 @@ export class Segments {
       start.position,
       start.sequence,
       pack.length,
-      brotliCompressSync(pack, { params }),
+      compress(pack),
     );
   }
 }

@@ -1,14 +1,17 @@
 /** Snapshots are few and may be large, so they skip the tail and are written once. */
 import type { LogPoint, Snapshot } from "../store.js";
-import { blobText, type Database } from "./driver.js";
+import { compress, decompress } from "./compression.js";
+import type { Database } from "./driver.js";
 
 export function putSnapshot(database: Database, branchRef: number, { at, body }: Snapshot): void {
   database.run(
-    "INSERT OR REPLACE INTO snapshots (branch, position, sequence, body) VALUES (?, ?, ?, ?)",
+    `INSERT OR REPLACE INTO snapshots (branch, position, sequence, size, compressed)
+     VALUES (?, ?, ?, ?, ?)`,
     branchRef,
     at.position,
     at.sequence,
-    Buffer.from(body),
+    body.length,
+    compress(Buffer.from(body)),
   );
 }
 
@@ -17,12 +20,15 @@ export function latestSnapshot(
   branchRef: number,
   position: number,
 ): Snapshot | undefined {
-  const row = database.get<LogPoint & { body: Uint8Array }>(
-    `SELECT position, sequence, body FROM snapshots WHERE branch = ? AND position <= ?
+  const row = database.get<LogPoint & { compressed: Uint8Array }>(
+    `SELECT position, sequence, compressed FROM snapshots WHERE branch = ? AND position <= ?
      ORDER BY position DESC LIMIT 1`,
     branchRef,
     position,
   );
   if (!row) return undefined;
-  return { at: { position: row.position, sequence: row.sequence }, body: blobText(row.body) };
+  return {
+    at: { position: row.position, sequence: row.sequence },
+    body: decompress(row.compressed).toString(),
+  };
 }
