@@ -4,13 +4,14 @@ import os from "node:os";
 import path from "node:path";
 import { pathToFileURL } from "node:url";
 import { parseArgs } from "node:util";
-import { compareWithBestPeer, printReport } from "./lib/report.mjs";
+import { GOALS } from "./lib/goals.mjs";
+import { compareWithBestPeer, medianRow, printReport } from "./lib/report.mjs";
 import { diskSyncLatency, killLaunched, withTimeout } from "./lib/system.mjs";
 import { workloads } from "./lib/workloads.mjs";
 
 const BUILT_IN = ["dormer", "cloudflare", "rivetkit", "restate", "langgraph"];
 const USAGE = `node run.mjs [--targets a,b] [--workloads x,y] [--seconds N] [--warmup N] [--idle N]
-             [--target-file PATH]... [--json] [--keep]`;
+             [--goals] [--rounds N] [--target-file PATH]... [--json] [--keep]`;
 
 function usage(problem) {
   console.error(problem ? `${problem}\n${USAGE}` : USAGE);
@@ -28,6 +29,8 @@ function parseOptions() {
         seconds: text("5"),
         warmup: text("3"),
         idle: text("0"),
+        rounds: text("1"),
+        goals: flag,
         "target-file": { type: "string", multiple: true, default: [] },
         json: flag,
         keep: flag,
@@ -38,6 +41,9 @@ function parseOptions() {
       values[key] = Number(values[key]);
       if (!(values[key] >= 0)) throw new Error(`--${key} takes a number of seconds`);
     }
+    values.rounds = Number(values.rounds);
+    if (values.rounds % 2 !== 1) throw new Error("--rounds takes an odd number, such as 3");
+    if (values.goals && values.targets) throw new Error("--goals chooses the targets itself");
     return values;
   } catch (error) {
     usage(error.message);
@@ -52,7 +58,7 @@ function select(list, known, what) {
 }
 
 /** Runs one workload against a fresh server with an empty data directory. */
-async function measure(target, name, workDir) {
+async function measure(target, name, workDir, warmup) {
   const dataDir = path.join(workDir, "data");
   fs.mkdirSync(dataDir, { recursive: true });
   const paths = { dataDir, workDir, log: path.join(workDir, "server.log") };
@@ -63,7 +69,7 @@ async function measure(target, name, workDir) {
     server = undefined;
     await running?.stop();
   };
-  const { seconds, warmup, idle } = options;
+  const { seconds, idle } = options;
   const run = async () => {
     await target.prepare?.(paths);
     return workloads[name].run({
@@ -108,31 +114,50 @@ const report = {
     cores: os.availableParallelism(),
     load: os.loadavg()[0],
   },
-  settings: { seconds: options.seconds, warmup: options.warmup, idle: options.idle },
+  settings: {
+    seconds: options.seconds,
+    warmup: options.warmup,
+    idle: options.idle,
+    rounds: options.rounds,
+  },
   versions: JSON.parse(fs.readFileSync(new URL("package.json", import.meta.url))).dependencies,
   fdatasync: diskSyncLatency(root, 500),
   results: [],
 };
 
-for (const workload of workloadNames) {
-  for (const name of targetNames) {
-    const target = targets.get(name);
-    const { kind } = workloads[workload];
-    if (!(kind in target.kinds)) continue;
-    console.error(`${workload}: ${name}${target.skip ? ` skipped: ${target.skip}` : ""}`);
-    if (target.skip) continue;
-    const workDir = path.join(root, `${workload}-${name}`);
-    const row = { workload, target: name, note: target.kinds[kind] };
-    try {
-      const diskSyncMs = diskSyncLatency(root, 50).append.p50Ms;
-      Object.assign(row, await measure(target, workload, workDir), { diskSyncMs });
-      if (!options.keep) fs.rmSync(workDir, { recursive: true });
-    } catch (error) {
-      row.error = error.message.split("\n")[0].slice(0, 160);
-      console.error(`  failed: ${error.message}\n  data and log kept in ${workDir}`);
-    }
-    report.results.push(row);
+async function runOnce(target, { workload, warmup = options.warmup }, round) {
+  console.error(`${workload}: ${target.name}`);
+  const workDir = path.join(root, `${workload}-${target.name}-${round}`);
+  const row = { workload, target: target.name, note: target.kinds[workloads[workload].kind] };
+  try {
+    const diskSyncMs = diskSyncLatency(root, 50).append.p50Ms;
+    Object.assign(row, await measure(target, workload, workDir, warmup), { diskSyncMs });
+    if (!options.keep) fs.rmSync(workDir, { recursive: true });
+  } catch (error) {
+    row.error = error.message.split("\n")[0].slice(0, 160);
+    console.error(`  failed: ${error.message}\n  data and log kept in ${workDir}`);
   }
+  return row;
+}
+
+function targetsFor({ workload, peers }) {
+  const named = (peers ? ["dormer", ...peers] : targetNames).map((name) => targets.get(name));
+  const able = named.filter(({ kinds }) => workloads[workload].kind in kinds);
+  for (const { name, skip } of able)
+    if (skip) console.error(`${workload}: ${name} skipped: ${skip}`);
+  return able.filter(({ skip }) => !skip);
+}
+
+const plan = options.goals
+  ? GOALS.filter(({ workload }) => workloadNames.includes(workload))
+  : workloadNames.map((workload) => ({ workload }));
+for (const step of plan) {
+  const rowsByTarget = new Map(targetsFor(step).map((target) => [target, []]));
+  // The targets take turns, so that a slow spell of the machine does not fall on one alone.
+  for (let round = 1; round <= options.rounds; round++) {
+    for (const [target, rows] of rowsByTarget) rows.push(await runOnce(target, step, round));
+  }
+  report.results.push(...[...rowsByTarget.values()].map(medianRow));
 }
 
 report.summary = compareWithBestPeer(report.results);

@@ -1,7 +1,23 @@
 // Turns the rows of a run into tables, and compares Dormer with its peers.
+import { GOALS } from "./goals.mjs";
 import { workloads } from "./workloads.mjs";
 
 const isBetterHigher = (figure) => figure.endsWith("PerSec");
+
+/** One row for the rounds of a target: each figure's median, and the first headline's range. */
+export function medianRow(rows) {
+  const failed = rows.find((row) => row.error);
+  if (failed || rows.length === 1) return failed ?? rows[0];
+  const sorted = (figure) => rows.map((row) => row[figure]).sort((a, b) => a - b);
+  const median = { ...rows[0] };
+  for (const [figure, value] of Object.entries(median)) {
+    if (typeof value === "number") median[figure] = sorted(figure)[(rows.length - 1) / 2];
+  }
+  const [headline] = workloads[median.workload].headlines;
+  if (!headline) return median;
+  const values = sorted(headline).map(format);
+  return { ...median, range: `${values[0]} to ${values.at(-1)}` };
+}
 
 /** For each headline figure that Dormer and a peer both have: Dormer's over the best peer's. */
 export function compareWithBestPeer(results) {
@@ -27,6 +43,7 @@ function compare(dormer, rivals, figure) {
     peer: best[figure],
     ratio: dormer[figure] / best[figure],
     better: isBetterHigher(figure) ? "higher" : "lower",
+    goal: GOALS.find(({ workload }) => workload === dormer.workload)?.ratios[figure],
     note: best.note,
   };
 }

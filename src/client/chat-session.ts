@@ -2,6 +2,7 @@
 import type { QuestionEvent } from "../protocol/events.js";
 import { isProtocolType, type InputReceipt, type RespondResult } from "../protocol/inputs.js";
 import type { JsonObject } from "../protocol/json.js";
+import { OneAtATime } from "../protocol/one-at-a-time.js";
 import type {
   Branch,
   BranchRun,
@@ -71,7 +72,8 @@ export class ChatSession {
   /** How far this chat has read: through history, or through a subscription. */
   #read: { path: string; cursor: Cursor } | undefined;
   #watched: Pick<LiveConversation, "connection" | "close" | "move">[] = [];
-  #moves: Promise<unknown> = Promise.resolve();
+  /** Each move starts from where the one before it ended. */
+  readonly #moves = new OneAtATime();
 
   /** @internal Use `client.chat.open()` or `client.chat.session()`. */
   constructor(
@@ -150,7 +152,7 @@ export class ChatSession {
 
   /** Moves this chat, with its subscription and its watched conversations. */
   switchBranch(branchId: string): Promise<void> {
-    return this.#inOrder(() => this.#move(branchId, {}));
+    return this.#moves.run(() => this.#move(branchId, {}));
   }
 
   async respond<Question extends QuestionEvent>(
@@ -231,7 +233,7 @@ export class ChatSession {
   }
 
   #resend(beforeMessageId: string, text?: string): Promise<ResentBranch> {
-    return this.#inOrder(async () => {
+    return this.#moves.run(async () => {
       const { client } = this;
       const scope = this.#scope;
       const { agentId, sessionId, branchId } = scope;
@@ -243,13 +245,6 @@ export class ChatSession {
       await this.#move(fork.id, { after: events.findLast(isFork)!.sequenceNumber! - 1 });
       return fork as ResentBranch;
     });
-  }
-
-  /** Each move starts from where the one before it ended. */
-  #inOrder<Result>(move: () => Promise<Result>): Promise<Result> {
-    const moved = this.#moves.then(move);
-    this.#moves = moved.catch(() => {});
-    return moved;
   }
 
   /** The old stream is kept until the new one has opened, so a failure leaves all as it was. */

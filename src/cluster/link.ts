@@ -2,7 +2,7 @@
 import { randomUUID } from "node:crypto";
 import type pg from "pg";
 import { Refusal } from "../engine/refusal.js";
-import { type ConnectionOptions, createPool } from "../store/postgres/connection.js";
+import { type ConnectionOptions, createPool, statementName } from "../store/postgres/connection.js";
 
 const EVERYONE = "dormer_nodes";
 /** Short enough for another try within the lease. */
@@ -66,11 +66,4 @@ export function leftCluster(): Refusal {
 function unreachable(cause: unknown): Refusal {
   const message = "The server cannot reach its database. Send this again in a moment.";
   return new Refusal("Unavailable", message, { cause });
-}
-
-const statementNames = new Map<string, string>();
-
-function statementName(text: string): string {
-  if (!statementNames.has(text)) statementNames.set(text, `cluster ${statementNames.size}`);
-  return statementNames.get(text)!;
 }

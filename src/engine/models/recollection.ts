@@ -1,6 +1,7 @@
 /** The messages since the last summary, with all their parts, kept up to date from the log. */
 import type { AIContent, Role } from "../../protocol/content.js";
 import type { EventOf } from "../../protocol/events.js";
+import { OneAtATime } from "../../protocol/one-at-a-time.js";
 import type { BranchLog } from "../log/branch-log.js";
 import { hasType } from "../log/records.js";
 import { tokensOf } from "./tokens.js";
@@ -20,15 +21,13 @@ export interface RecalledMessage {
 export class Recollection {
   #messages = new Map<string, RecalledMessage>();
   #position: number | undefined;
-  #reading: Promise<unknown> = Promise.resolve();
+  readonly #readings = new OneAtATime();
 
   constructor(private readonly log: BranchLog) {}
 
   /** Oldest first. */
   read(): Promise<RecalledMessage[]> {
-    const reading = this.#reading.then(() => this.#catchUp());
-    this.#reading = reading.catch(() => {});
-    return reading;
+    return this.#readings.run(() => this.#catchUp());
   }
 
   async #catchUp(): Promise<RecalledMessage[]> {

@@ -1,5 +1,6 @@
 /** One sandbox of a loaded branch. The agent's calls on it take turns, in the order they were made. */
 import { createHash } from "node:crypto";
+import { OneAtATime } from "../../protocol/one-at-a-time.js";
 import {
   type CommandResult,
   MAX_SANDBOX_FILE_BYTES,
@@ -23,7 +24,7 @@ export type Task = Pick<SandboxJob, "limits" | "signal" | "onOutput">;
 
 export class Workspace {
   #loading: Promise<Versions> | undefined;
-  #last: Promise<unknown> = Promise.resolve();
+  readonly #calls = new OneAtATime();
 
   constructor(
     private readonly branch: Branch,
@@ -46,9 +47,7 @@ export class Workspace {
   }
 
   perform(call: WorkspaceCall, task: Task): Promise<unknown> {
-    const result = this.#last.then(() => this.#perform(call, task));
-    this.#last = result.catch(() => {});
-    return result;
+    return this.#calls.run(() => this.#perform(call, task));
   }
 
   async #load(): Promise<Versions> {

@@ -95,3 +95,12 @@ async function prepare(
 
 /** A lost connection also fails its calls, which is where it is dealt with. */
 function ignore(): void {}
+
+const statementNames = new Map<string, string>();
+
+/** A connection prepares a statement that has a name only once. */
+export function statementName(text: string): string {
+  let name = statementNames.get(text);
+  if (!name) statementNames.set(text, (name = `dormer${statementNames.size}`));
+  return name;
+}

@@ -2,7 +2,13 @@
 import type { Socket } from "node:net";
 import pg from "pg";
 import { StoreUnavailableError } from "../store.js";
-import { SILENCE_MS, createPool, describeDatabase, type ConnectionOptions } from "./connection.js";
+import {
+  SILENCE_MS,
+  createPool,
+  describeDatabase,
+  statementName,
+  type ConnectionOptions,
+} from "./connection.js";
 import { sql, type Parameter, type Sql } from "./sql.js";
 
 export type Query = <Row>(statement: Sql) => Promise<Row[]>;
@@ -30,7 +36,6 @@ export class Database {
   readonly #quick: pg.Pool;
   readonly #slow: pg.Pool;
   readonly #idle = new Set<pg.PoolClient>();
-  readonly #statementNames = new Map<string, string>();
 
   constructor(options: ConnectionOptions) {
     this.address = describeDatabase(options);
@@ -116,7 +121,7 @@ export class Database {
   async #run<Row>(client: pg.PoolClient, statement: Sql, isPrepared: boolean): Promise<Row[]> {
     const values: Parameter[] = [];
     const text = statement.render(values);
-    const name = isPrepared ? this.#nameOf(text) : undefined;
+    const name = isPrepared ? statementName(text) : undefined;
     try {
       return (await client.query({ text, name, values })).rows as Row[];
     } catch (error) {
@@ -125,12 +130,6 @@ export class Database {
       }
       throw error;
     }
-  }
-
-  #nameOf(text: string): string {
-    let name = this.#statementNames.get(text);
-    if (!name) this.#statementNames.set(text, (name = `dormer${this.#statementNames.size}`));
-    return name;
   }
 
   /** Cuts the connection once no bytes move either way, so a large value may take its time. */
