@@ -112,6 +112,14 @@ describe("group commit", () => {
   });
 });
 
+it("notes a snapshot's size in bytes, by which a move bounds its memory", async () => {
+  const { store, database } = openParts();
+  const snapshot = { at: { position: 1, sequence: 1 }, body: "語".repeat(100) };
+  await (await newWriter(store, "a")).write([event(1)], { snapshot });
+  expect(number(database, "SELECT size FROM snapshots")).toBe(300);
+  await store.close();
+});
+
 describe("the tail", () => {
   it("stays bounded under steady writes, folding a few branches at a time", async () => {
     const tailBytes = 2 ** 19;
@@ -172,6 +180,20 @@ describe("the tail", () => {
     await store.close();
   });
 
+  it("gives back the slots of a large commit, though it never rests", async () => {
+    const tailBytes = 2 ** 18;
+    const { store, database } = openParts(":memory:", { ...FOLD_LIMITS, tailBytes });
+    const writer = await newWriter(store, "a");
+    const records = [
+      event("x".repeat(20 * tailBytes)),
+      ...Array.from({ length: 30 }, () => event(1)),
+    ];
+    for (const record of records) await writer.write([record]);
+    expect(number(database, "SELECT sum(length(body)) FROM tail")).toBeLessThan(4 * tailBytes);
+    expect(await readForward(store, writer.key)).toEqual(records);
+    await store.close();
+  });
+
   it("keeps characters whole across slots, in memory and after a crash", async () => {
     const path = join(temporaryFolder(), "dormer.db");
     const crashed = openParts(path, { ...FOLD_LIMITS, branchBytes: 60_000 });
@@ -208,8 +230,8 @@ describe("the tail", () => {
         database.exec(`DELETE FROM sessions WHERE id = '"s0"'`);
         database.close();
         ({ store, database } = openParts(path));
-        await expect.poll(() => tailText(database)).not.toContain("secret");
-        database.exec("PRAGMA wal_checkpoint(TRUNCATE)");
+        await expect.poll(() => readFileSync(path).includes("secretsecret")).toBe(false);
+        expect(tailText(database)).not.toContain("secret");
       }
       expect(readFileSync(path).includes("secretsecret")).toBe(false);
       expect(await readForward(store, other.key)).toEqual([event(0), event(1), event(2)]);

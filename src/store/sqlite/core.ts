@@ -37,8 +37,8 @@ export class Core {
     this.tail = new Tail(this.tables, limits);
     this.writes = new GroupCommit(database, clock);
     this.reports = new Reports(database);
-    // A crash may have cut a delete short of its purge.
-    void this.purge();
+    // A crash may have cut a delete short of its erasure.
+    void this.erase();
     this.#restTimer = setInterval(() => this.#foldIfResting(), REST_MS).unref();
   }
 

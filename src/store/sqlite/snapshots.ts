@@ -4,14 +4,15 @@ import { compress, decompress } from "./compression.js";
 import type { Database } from "./driver.js";
 
 export function putSnapshot(database: Database, branchRef: number, { at, body }: Snapshot): void {
+  const bytes = Buffer.from(body);
   database.run(
     `INSERT OR REPLACE INTO snapshots (branch, position, sequence, size, compressed)
      VALUES (?, ?, ?, ?, ?)`,
     branchRef,
     at.position,
     at.sequence,
-    body.length,
-    compress(Buffer.from(body)),
+    bytes.length,
+    compress(bytes),
   );
 }
 

@@ -40,14 +40,16 @@ export class TailSlots {
   /** The last row always stays, so numbers are never reused. */
   lastRow = 0;
   readonly #database: Database;
+  readonly #maxSpareCount: number;
   /** In the order in which they were written. */
   readonly #slots: Slot[] = [];
   /** How many of them, at the front, are known not to be needed. */
   #spareCount = 0;
   #lastRef = 0;
 
-  constructor(database: Database) {
+  constructor(database: Database, maxSpareBytes: number) {
     this.#database = database;
+    this.#maxSpareCount = Math.ceil(maxSpareBytes / SLOT_BYTES);
   }
 
   /** The earliest row of which anything is left, whether it is needed or not. */
@@ -79,7 +81,7 @@ export class TailSlots {
 
   /**
    * Adds the next row, over those before `firstNeededRow` as far as they go. Of what is then left
-   * of them, it deletes up to `erase.bytes` that are not after `erase.row`.
+   * of them, it deletes up to `erase.bytes` that are not after `erase.row`, or are too many to keep.
    */
   write(
     body: Buffer,
@@ -93,12 +95,8 @@ export class TailSlots {
     const firstReused = Math.max(0, spareCount - slotsFor(body));
     const slots = this.#slots.slice(firstReused, spareCount);
     while (slots.length < slotsFor(body)) slots.push({ ref: ++this.#lastRef, row });
-    const erasable = Math.min(
-      firstReused,
-      erase.bytes / SLOT_BYTES,
-      this.#firstFrom(erase.row + 1),
-    );
-    const erased = this.#slots.slice(0, erasable);
+    const unwanted = Math.max(this.#firstFrom(erase.row + 1), firstReused - this.#maxSpareCount);
+    const erased = this.#slots.slice(0, Math.min(unwanted, firstReused, erase.bytes / SLOT_BYTES));
     for (const { ref } of erased) this.#database.run("DELETE FROM tail WHERE ref = ?", ref);
 
     scratch.writeUIntBE(row, ROW, FIELD_BYTES);
@@ -121,7 +119,7 @@ export class TailSlots {
         this.#slots.push(slot);
       });
     });
-    return (start, end) => cut(slots, start, end);
+    return viewOf(slots);
   }
 
   /** The index of the first slot of this row or a later one. */
@@ -136,13 +134,16 @@ export class TailSlots {
   }
 }
 
-function cut(slots: Slot[], start: number, end: number): Buffer[] {
-  const pieces: Buffer[] = [];
-  for (let index = Math.floor(start / BODY_BYTES); index * BODY_BYTES < end; index++) {
-    const offset = index * BODY_BYTES;
-    pieces.push(slots[index]!.copy!.subarray(Math.max(0, start - offset), end - offset));
-  }
-  return pieces;
+/** A closure made in `write` would also hold on to the row's body. */
+function viewOf(slots: Slot[]): RowView {
+  return (start, end) => {
+    const pieces: Buffer[] = [];
+    for (let index = Math.floor(start / BODY_BYTES); index * BODY_BYTES < end; index++) {
+      const offset = index * BODY_BYTES;
+      pieces.push(slots[index]!.copy!.subarray(Math.max(0, start - offset), end - offset));
+    }
+    return pieces;
+  };
 }
 
 function readField(header: Uint8Array, offset: number): number {

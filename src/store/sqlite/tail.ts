@@ -57,7 +57,8 @@ export class Tail {
   constructor(tables: Tables, limits: FoldLimits) {
     this.#tables = tables;
     this.#limits = limits;
-    this.#slots = new TailSlots(tables.database);
+    // Steady writing never leaves this many spare, so only a burst's slots are given back.
+    this.#slots = new TailSlots(tables.database, 2 * limits.tailBytes);
     this.#recover();
   }
 
