@@ -97,6 +97,20 @@ describe("results", () => {
     expect(await cubby.query("SELECT * FROM notes")).toEqual([{ id: 1, text: "a", done: 0 }]);
   });
 
+  it("names columns rightly after a run that read no rows, and after a rollback", async () => {
+    const cubby = await notes();
+    const sql = "SELECT * FROM notes";
+    await cubby.exec("INSERT INTO notes VALUES (1, 'a')");
+    await cubby.query(sql);
+    await cubby.exec("ALTER TABLE notes RENAME text TO body");
+    await cubby.exec(sql);
+    expect(await cubby.query(sql)).toEqual([{ id: 1, body: "a" }]);
+
+    const { error } = await cubby.batch("ALTER TABLE notes ADD done", sql, "SELECT json('{')");
+    expect(error.message).toContain("malformed JSON");
+    expect(await cubby.query(sql)).toEqual([{ id: 1, body: "a" }]);
+  });
+
   it("reports an error met part of the way through the rows", async () => {
     const cubby = await notes();
     const sql = `${counting(5)} SELECT json(iif(i = ?, '{', i)) FROM n`;
