@@ -78,8 +78,7 @@ export function createContext(parts: ContextParts): Context<JsonObject> {
       effects.send({ kind, type, payload });
     };
 
-  const fixed: Omit<Context<JsonObject>, keyof typeof LIVE> & HasParts = {
-    [PARTS]: parts,
+  const fixed: Omit<Context<JsonObject>, keyof typeof LIVE> = {
     session: host.session,
     configHistory: parts.configHistory,
     getConfig: (path: string, fallback?: unknown) => valueAt(host.config, path) ?? fallback,
@@ -114,6 +113,8 @@ export function createContext(parts: ContextParts): Context<JsonObject> {
       return outcomeOfContent(content).result as Result;
     },
   };
+  // Not enumerable, or logging `ctx` would show the secret settings.
+  Object.defineProperty(fixed, PARTS, { value: parts });
   const ctx = Object.defineProperties(fixed, LIVE_MEMBERS) as unknown as Context<JsonObject>;
   return ctx;
 }

@@ -239,6 +239,20 @@ describe("the tail", () => {
     },
   );
 
+  it.each([1, 3_000_000])(
+    "reads back %i characters, which it does not compress",
+    async (length) => {
+      const { store } = openParts(":memory:", FOLD_AT_ONCE);
+      const writer = await newWriter(store, "a");
+      const record = event("é".repeat(length));
+      const snapshot = { at: { position: 1, sequence: 1 }, body: record };
+      await writer.write([record], { snapshot });
+      await writer.write([]);
+      expect(await readForward(store, writer.key)).toEqual([record]);
+      expect(await store.readSnapshot(writer.key, 1)).toEqual(snapshot);
+    },
+  );
+
   it("never writes a journal's kept lines again", async () => {
     const { store, database } = openParts(":memory:", FOLD_AT_ONCE);
     const { write } = await newWriter(store, "a");

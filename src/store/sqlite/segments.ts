@@ -83,7 +83,7 @@ export class Segments {
       branchRef,
       index,
     )!;
-    return { start: { position, sequence }, size, pack: () => decompress(compressed) };
+    return { start: { position, sequence }, size, pack: () => decompress(compressed, size) };
   }
 
   #write(branchRef: number, start: LogPoint, pieces: Buffer[]): void {

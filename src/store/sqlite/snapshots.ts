@@ -21,8 +21,8 @@ export function latestSnapshot(
   branchRef: number,
   position: number,
 ): Snapshot | undefined {
-  const row = database.get<LogPoint & { compressed: Uint8Array }>(
-    `SELECT position, sequence, compressed FROM snapshots WHERE branch = ? AND position <= ?
+  const row = database.get<LogPoint & { size: number; compressed: Uint8Array }>(
+    `SELECT position, sequence, size, compressed FROM snapshots WHERE branch = ? AND position <= ?
      ORDER BY position DESC LIMIT 1`,
     branchRef,
     position,
@@ -30,6 +30,6 @@ export function latestSnapshot(
   if (!row) return undefined;
   return {
     at: { position: row.position, sequence: row.sequence },
-    body: decompress(row.compressed).toString(),
+    body: decompress(row.compressed, row.size).toString(),
   };
 }
