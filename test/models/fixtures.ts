@@ -5,6 +5,7 @@ import { onTestFinished, vi } from "vitest";
 import { PROVIDERS } from "../../src/protocol/providers.js";
 import { serveKillable } from "../support/killable.js";
 import { modelServer } from "../support/model-server.js";
+import { freePort } from "../support/ports.js";
 import { agentFolder, onMessage, scratchFolder } from "../support/server.js";
 import { startOnStore } from "../support/stores.js";
 import { conversation, ofType, permission, request, until } from "../support/wire.js";
@@ -45,13 +46,14 @@ export async function start(source, config = {}) {
     env: () => model.env,
   };
   const logs = [];
-  const launch = (port) => startOnStore({ ...options, port, onLog: (line) => logs.push(line) });
-  let running = await launch(0);
+  const port = await freePort();
+  const launch = () => startOnStore({ ...options, port, onLog: (line) => logs.push(line) });
+  let running = await launch();
   onTestFinished(() => running.close());
   const { url } = running;
   async function restart() {
     await running.close();
-    running = await launch(Number(new URL(url).port));
+    running = await launch();
   }
   return withHelpers({ url, logs, restart }, model);
 }

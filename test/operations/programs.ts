@@ -1,8 +1,7 @@
 /** Real nginx and a real S3 server on loopback, for the length of one test. */
-import { once } from "node:events";
 import { chmodSync, mkdirSync } from "node:fs";
-import { createServer } from "node:net";
 import { launch } from "../cli/processes.js";
+import { freePort } from "../support/ports.js";
 import { scratchFolder, writeFiles } from "../support/server.js";
 import { until } from "../support/wire.js";
 
@@ -14,14 +13,6 @@ export const S3_CREDENTIALS = {
   // The test's S3 has no TLS, and Litestream 0.5.10 fails if it inherits this variable.
   AWS_CA_BUNDLE: "",
 };
-
-async function freePort() {
-  const server = createServer().listen(0, "127.0.0.1");
-  await once(server, "listening");
-  const { port } = server.address();
-  await once(server.close(), "close");
-  return port;
-}
 
 function whenAnswering(url, running) {
   const answers = () =>

@@ -8,6 +8,7 @@ import { textsOf } from "../client/fixtures.js";
 import { counting } from "../client/real-server.js";
 import { S3_CREDENTIALS, startS3 } from "../operations/programs.js";
 import { ADMIN_KEY, bearer, startServe } from "../operations/serving.js";
+import { freePort } from "../support/ports.js";
 import { agentFolder, scratchFolder, writeFiles } from "../support/server.js";
 import { request, until } from "../support/wire.js";
 
@@ -116,7 +117,8 @@ it("brings back the transcript, state, cubbies, files, secrets and deployments",
 it("resyncs a client that saw what never reached the replica", async () => {
   const { s3, start, loseDisk } = await setUp();
   const folder = agent();
-  const first = await start([folder]);
+  const args = [folder, "--port", String(await freePort())];
+  const first = await start(args);
   const { conversation, say } = await openTab(first);
   await say("kept");
   await whenReplicated(s3, "BRANCH_RUN_COMPLETED");
@@ -127,7 +129,7 @@ it("resyncs a client that saw what never reached the replica", async () => {
   await expect.poll(() => isRunning(pid)).toBe(false);
 
   loseDisk();
-  await start([folder, "--port", new URL(first.url).port]);
+  await start(args);
   await expect.poll(() => textsOf(conversation)).toEqual(["kept", "1 kept"]);
   expect(await say("next")).toBe("2 kept next");
 });

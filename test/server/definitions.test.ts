@@ -1,6 +1,7 @@
 import { expect, it, onTestFinished } from "vitest";
 import { AgentClient } from "../../src/node-client/index.js";
 import { modelServer } from "../support/model-server.js";
+import { freePort } from "../support/ports.js";
 import { agentFolder, onMessage, scratchFolder } from "../support/server.js";
 import { startOnStore } from "../support/stores.js";
 import { serveWithUsers } from "./with-users.js";
@@ -10,12 +11,17 @@ const config = { systemInstructions: "Be a pirate.", provider, theme: "dark" };
 
 async function serveWithModel() {
   const model = await modelServer();
-  const options = { data: scratchFolder(), env: () => model.env, onLog() {} };
-  let server = await startOnStore({ ...options, port: 0 });
+  const options = {
+    data: scratchFolder(),
+    port: await freePort(),
+    env: () => model.env,
+    onLog() {},
+  };
+  let server = await startOnStore(options);
   onTestFinished(() => server.close());
   async function restart() {
     await server.close();
-    server = await startOnStore({ ...options, port: Number(new URL(server.url).port) });
+    server = await startOnStore(options);
   }
   const client = new AgentClient(server.url);
   async function say(agentId, text) {

@@ -1,6 +1,7 @@
 import { describe, expect, it, onTestFinished } from "vitest";
 import { OperatorClient } from "../../src/operator/index.js";
 import { modelServer } from "../support/model-server.js";
+import { freePort } from "../support/ports.js";
 import { agentFolder, onMessage, scratchFolder } from "../support/server.js";
 import { startOnStore } from "../support/stores.js";
 import { request } from "../support/wire.js";
@@ -184,8 +185,13 @@ describe("totals", () => {
         await ctx.reply({ tools: { add, pay: { ...add, needsApproval: true } } });`),
       { models: { llm: "openai/m" } },
     );
-    const options = { data: scratchFolder(), agents: [agent], env: () => model.env };
-    let server = await startOnStore({ ...options, port: 0 });
+    const options = {
+      data: scratchFolder(),
+      port: await freePort(),
+      agents: [agent],
+      env: () => model.env,
+    };
+    let server = await startOnStore(options);
     onTestFinished(() => server.close());
     const client = new OperatorClient(server.url);
     await client.setPrices({ "openai/m": { input: 1e5, output: 2e5 } });
@@ -199,7 +205,7 @@ describe("totals", () => {
     await expect.poll(() => conversation.requests).toHaveLength(2);
     const [first, second] = conversation.requests;
     await server.close();
-    server = await startOnStore({ ...options, port: Number(new URL(server.url).port) });
+    server = await startOnStore(options);
     await chat.respond(first, true);
     await chat.respond(second, false);
     await chat.waitForRun(runtimeRunId);

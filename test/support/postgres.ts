@@ -3,12 +3,12 @@ import { execFile, spawn } from "node:child_process";
 import { randomBytes } from "node:crypto";
 import { once } from "node:events";
 import { chownSync, existsSync, mkdtempSync, readdirSync, rmSync, writeFileSync } from "node:fs";
-import { createServer } from "node:net";
 import { tmpdir } from "node:os";
 import path from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { promisify } from "node:util";
 import pg from "pg";
+import { freePort } from "./ports.js";
 
 const DEBIAN_VERSIONS = "/usr/lib/postgresql";
 const NOBODY = 65534;
@@ -23,14 +23,6 @@ function findPrograms() {
   );
   if (!found) throw new Error("These tests need PostgreSQL. Put its initdb and postgres on PATH.");
   return found;
-}
-
-async function freePort() {
-  const listener = createServer().listen(0, "127.0.0.1");
-  await once(listener, "listening");
-  const { port } = listener.address();
-  await once(listener.close(), "close");
-  return port;
 }
 
 /** Runs one statement on a connection of its own, and gives its rows. */

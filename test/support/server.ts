@@ -3,6 +3,7 @@ import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import path from "node:path";
 import { onTestFinished } from "vitest";
+import { freePort } from "./ports.js";
 import { startOnStore } from "./stores.js";
 
 export function scratchFolder() {
@@ -39,8 +40,9 @@ export function onMessage(body) {
 export async function serve(...agents) {
   const data = scratchFolder();
   const logs = [];
-  const start = (port) => startOnStore({ data, agents, port, onLog: (line) => logs.push(line) });
-  let server = await start(0);
+  const port = await freePort();
+  const start = () => startOnStore({ data, agents, port, onLog: (line) => logs.push(line) });
+  let server = await start();
   onTestFinished(() => server.close());
   const { url } = server;
   return {
@@ -52,7 +54,7 @@ export async function serve(...agents) {
     async restart(whileDown = () => {}) {
       await server.close();
       await whileDown();
-      server = await start(Number(new URL(url).port));
+      server = await start();
     },
   };
 }
