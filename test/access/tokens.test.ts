@@ -1,4 +1,4 @@
-import { describe, expect, it, onTestFinished } from "vitest";
+import { describe, expect, it, onTestFinished, vi } from "vitest";
 import { AgentClient } from "../../src/node-client/index.js";
 import { agentFolder, onMessage } from "../support/server.js";
 import { until } from "../support/wire.js";
@@ -77,10 +77,22 @@ describe("a user's token", () => {
 });
 
 describe("when a token expires", () => {
+  /** No token expires during `work`, however long it takes. */
+  async function withClockStopped(work) {
+    vi.setSystemTime(Date.now());
+    try {
+      return await work();
+    } finally {
+      vi.useRealTimers();
+    }
+  }
+
   it("its streams end, and it is refused", async () => {
     const server = await serveSecured({ agents: [await callerAgent()] });
-    const user = await server.user("a", { expiresIn: 1000 });
-    const streams = await Promise.all([user.listen("sse"), user.listen("ws")]);
+    const [user, ...streams] = await withClockStopped(async () => {
+      const brief = await server.user("a", { expiresIn: 1000 });
+      return Promise.all([brief, brief.listen("sse"), brief.listen("ws")]);
+    });
     const lasting = await (await server.user("a", { expiresIn: "365d" })).listen("ws");
     await until(() => streams.every(({ isClosed }) => isClosed));
     expect(refusalOf(await user.call("GET", "/sessions"))).toBe("401 TokenExpired");
@@ -94,7 +106,7 @@ describe("when a token expires", () => {
     const server = await serveSecured({ agents: [agentFolder(source)] });
     const reply = Array.from({ length: 25 }, (_, count) => `${count} `).join("");
 
-    async function talkOver(transport) {
+    async function connectOver(transport) {
       let latest;
       async function token() {
         if (!latest || Date.parse(latest.expiresAt) <= Date.now()) {
@@ -114,11 +126,14 @@ describe("when a token expires", () => {
       onTestFinished(() => chat.dispose());
       const conversation = await chat.watch();
       const first = latest.token;
-      await chat.waitForRun((await chat.submitText("Count")).runtimeRunId);
-      expect(conversation.messages.map(({ text }) => text)).toEqual(["Count", reply]);
-      expect(latest.token).not.toBe(first);
-      expect(errors).toEqual([]);
+      return async () => {
+        await chat.waitForRun((await chat.submitText("Count")).runtimeRunId);
+        expect(conversation.messages.map(({ text }) => text)).toEqual(["Count", reply]);
+        expect(latest.token).not.toBe(first);
+        expect(errors).toEqual([]);
+      };
     }
-    await Promise.all(["sse", "websocket"].map(talkOver));
+    const talks = await withClockStopped(() => Promise.all(["sse", "websocket"].map(connectOver)));
+    await Promise.all(talks.map((talk) => talk()));
   });
 });

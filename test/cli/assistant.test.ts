@@ -36,7 +36,7 @@ it("names the missing key, finds it in a new .env, and shows the assistant at wo
   model.script(
     { reasoning: "Worth keeping.", calls: [{ name: "remember", args: { fact: "tea" } }] },
     { calls: [{ name: "forget", args: { id: 1 } }] },
-    { text: "Wro", then: "reset" },
+    { text: "Wro", then: "end" },
     "Kept.",
   );
   const { stdout, stderr } = await chat("I like tea\nn\n");

@@ -2,6 +2,7 @@ import { renameSync, rmSync } from "node:fs";
 import path from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, it } from "vitest";
+import { WatchedFiles } from "../../src/cli/dev/watched-files.js";
 import { agentFolder, onMessage, scratchFolder, writeFiles } from "../support/server.js";
 import { counter, say } from "./agents.js";
 import { startDev } from "./processes.js";
@@ -103,14 +104,26 @@ it("refuses a save that takes another agent's id", async () => {
   expect(await say(dev.url, "hi", "b")).toBe("second 1");
 });
 
+it("builds once more for a file that was saved during the first build to read it", () => {
+  const files = new WatchedFiles();
+  files.stamp();
+  const inputs = [`${writeFiles(scratchFolder(), { "word.ts": word("a") })}/word.ts`];
+  files.replace(inputs);
+  expect(files.haveChanged).toBe(true);
+  files.stamp();
+  files.replace(inputs);
+  expect(files.haveChanged).toBe(false);
+});
+
 it("does not build again for its own data, or for files that the agent does not use", async () => {
   const cwd = writeFiles(counter("one"), {
     "dormer.config.ts": `console.log("Building."); export default { id: "agent" };`,
   });
+  // Files that are under two seconds old are built once more, in case they changed meanwhile.
+  await sleep(2100);
   const dev = await startDev([], { cwd });
-  // Files that are only just written are built once more, in case they changed meanwhile.
-  await dev.waitFor(/Building[^]*Building/);
   const before = dev.output;
+  expect(before.match(/Building/g)).toHaveLength(1);
   await say(dev.url);
   writeFiles(cwd, { "src/unused.ts": "", "notes.md": "" });
   await sleep(1500);

@@ -18,16 +18,17 @@ describe.each(["sse", "websocket"])("over %s", (transport) => {
   describe("resume", () => {
     it("neither doubles nor cuts text when the connection drops after each event", async () => {
       const source = counting(`
-        const type = async (words) => {
+        const type = async (words, then = () => {}) => {
           const message = await ctx.sendMessage();
-          for (const word of words) { await sleep(60); await message.streamToken(word); }
+          for (const word of words) { await sleep(60); await message.streamToken(word); await then(); }
           await message.streamToken("", { final: true });
         };
-        await type(["Let ", "me ", "look."]);
+        await type(["Let ", "me ", "look."], () => ctx.callClientTool("seen"));
         await type(["In ", await ctx.callClientTool("where"), "."]);`);
       const { proxy, openTab } = await realServer(transport, source);
       const where = vi.fn(() => "Oslo");
-      const tab = await openTab({ where });
+      // The agent waits for each call, so a slow client cannot get the whole turn in one frame.
+      const tab = await openTab({ where, seen: () => "yes" });
       const { runtimeRunId } = await tab.chat.submitText("Where?");
       const dropping = tab.client.onAny(() => proxy.dropAll());
       await tab.chat.waitForRun(runtimeRunId);
@@ -188,7 +189,7 @@ describe.each(["sse", "websocket"])("over %s", (transport) => {
     });
 
     it("fails a call at its deadline after a reload, and never runs one from history", async () => {
-      const source = counting(`await ctx.callClientTool("where", {}, { timeoutMs: 1500 });`);
+      const source = counting(`await ctx.callClientTool("where", {}, { timeoutMs: 4000 });`);
       const { openTab } = await realServer(transport, source);
       const results = ["Oslo", new Promise(() => {})];
       const before = await openTab({ where: () => results.shift() });

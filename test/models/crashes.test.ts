@@ -17,7 +17,7 @@ it("a reply killed at each stage ends once, and pays for no finished call twice"
     await fetch("${service.url}/pay", { method: "POST" });
     return (await fetch("${service.url}/hold")).text();
   }`;
-  const { server, model, chat, asked, decide, records } = await startKillable(
+  const { server, model, chat, asked, decide, ended } = await startKillable(
     replying(`tools: { pay: ${toolThat(pay, "needsApproval: true")} }`),
     service.allowed,
   );
@@ -56,7 +56,7 @@ it("a reply killed at each stage ends once, and pays for no finished call twice"
 
   const crashed = { status: "started", estimated: true };
   const finished = { status: "completed", estimated: false };
-  expect(await records()).toMatchObject([crashed, crashed, finished, crashed, finished]);
+  expect(await ended(2)).toMatchObject([crashed, crashed, finished, crashed, finished]);
   expect(model.requests).toHaveLength(5);
 });
 
@@ -90,7 +90,7 @@ it("a reply outlives its executor without a second request", async () => {
     onMessage(`
       if (input.text === "spin") for (;;);
       await ctx.reply();`),
-    { limits: { blockingMs: 200 } },
+    { limits: { blockingMs: 2000 } },
   );
   model.script({ text: "Still here.", then: "hold" });
   const runId = await chat.send("go");

@@ -36,23 +36,23 @@ describe("on a real server", () => {
   it("merges the ticks that were missed while it was down", async () => {
     const { server, chat, service } = await scheduling();
     await chat.turn(set("tick", { cron: "* * * * * *" }));
-    let before;
+    let before, backAt;
     await server.restart(async () => {
       before = service.to("/tick").length;
-      await sleep(3000);
+      await sleep(4000);
+      backAt = Date.now();
     });
-    const backAt = Date.now();
-    await service.received("/tick", before + 3);
+    await service.received("/tick", before + 4);
     // One tick for all that were missed, and then one for each new second.
-    expect(Date.now() - backAt).toBeGreaterThan(500);
+    expect(Math.floor(Date.now() / 1000) - Math.floor(backAt / 1000)).toBeGreaterThanOrEqual(3);
   });
 
   it("takes no schedule input from a client, and ends a schedule with its session", async () => {
     const { server, chat, open, service } = await scheduling();
     expect((await chat.post("inputs", { type: "schedule", payload: {} })).status).toBe(403);
-    await chat.turn(set("deleted", { in: 700 }));
+    await chat.turn(set("deleted", { in: 4000 }));
     await new AgentClient(server.url).deleteSession("s");
-    await open("other").turn(set("later", { in: 700 }));
+    await open("other").turn(set("later", { in: 4000 }));
     await service.received("/later");
     expect(service.to("/deleted")).toEqual([]);
   });
