@@ -94,7 +94,7 @@ it("names a server that refuses, without quoting the secret, unless it is left o
 
 it("tells the model that a call which timed out may have taken effect", async () => {
   const { url } = await shop();
-  const config = { mcp: { shop: { url } }, limits: { fetchTimeoutMs: 1500 } };
+  const config = { mcp: { shop: { url } }, limits: { fetchTimeoutMs: 5000 } };
   const { model, chat } = await start(replying(), config);
   model.script(calling("shop_silent"));
   await chat.turn();

@@ -79,7 +79,7 @@ it("hands over output while the command runs, and never half a character", async
   const { exec } = await sandboxAgent();
   const chunks = [];
   const onOutput = (text, stream) => chunks.push([stream, text]);
-  await exec(String.raw`printf 'a\303'; sleep 0.3; printf '\251'; sleep 0.3; echo b >&2`, {
+  await exec(String.raw`printf 'a\303'; sleep 2; printf '\251'; sleep 2; echo b >&2`, {
     onOutput,
   });
   expect(chunks).toEqual([

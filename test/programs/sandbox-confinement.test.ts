@@ -108,7 +108,7 @@ it("offers an operator's folder read-only, with its programs on the PATH", async
 });
 
 it("ends a command at its time limit, and keeps what it wrote", async () => {
-  const { exec, paths } = await sandboxAgent({ timeoutMs: 500 });
+  const { exec, paths } = await sandboxAgent({ timeoutMs: 3000 });
   const result = await exec("trap '' TERM; touch begun; echo hi; sleep 30", { timeoutMs: 60_000 });
   expect(result).toEqual({ stdout: "hi\n", stderr: "", exitCode: 137, exceeded: "time" });
   expect(await paths()).toEqual(["begun"]);

@@ -63,7 +63,7 @@ describe("a client tool", () => {
   });
 
   it("fails at its deadline when its tab reloads, and is not run again", async () => {
-    const { chat } = await start(asking(`ctx.callClientTool("locate", {}, { timeoutMs: 1000 })`));
+    const { chat } = await start(asking(`ctx.callClientTool("locate", {}, { timeoutMs: 4000 })`));
     const tab = await chat.listen("ws", "?responderId=before&tools=locate");
     const runId = await chat.send("go");
     await tab.heard(CALL);

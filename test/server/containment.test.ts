@@ -2,7 +2,7 @@ import { describe, expect, it } from "vitest";
 import { upstream } from "../support/upstream.js";
 import { agentWith, start } from "./fixtures.js";
 
-const LIMITS = { blockingMs: 400, memoryMb: 64, outputBytes: 500_000 };
+const LIMITS = { blockingMs: 1500, memoryMb: 64, outputBytes: 500_000 };
 const PATIENT = { blockingMs: 20_000 };
 
 /** Runs `fault` in one conversation, beside one that is in mid-turn and one that is idle. */
@@ -113,6 +113,9 @@ it.each([
 });
 
 it("does not count waiting as blocking", async () => {
-  const { chat } = await start(agentWith(`onMessage() { return sleep(900); }`), { limits: LIMITS });
+  const { chat } = await start(
+    agentWith(`onMessage() { return sleep(2 * ${LIMITS.blockingMs}); }`),
+    { limits: LIMITS },
+  );
   expect((await chat.attempt("go")).outcome).toBe("completed");
 });

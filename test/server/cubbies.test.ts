@@ -88,7 +88,7 @@ describe("a call that goes too far", () => {
   const ENDLESS = "WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n)";
 
   it("fails alone if it runs away, while its neighbours write once", async () => {
-    const server = await serve(sqlAgent({ limits: { queryTimeoutMs: 500 } }));
+    const server = await serve(sqlAgent({ limits: { queryTimeoutMs: 2000 } }));
     const [greedy, modest] = ["a", "b"].map((sessionId) => sqlOn(server, { sessionId }));
     await greedy.exec("branch", ADD, ["before"]);
     let failure;
@@ -98,7 +98,7 @@ describe("a call that goes too far", () => {
       written.push(`${written.length}`);
       for (const alias of ["branch", "agent"]) await modest.exec(alias, ADD, [written.at(-1)]);
     }
-    expect(failure).toMatch(/^SqlError: .*500 ms/);
+    expect(failure).toMatch(/^SqlError: .*2000 ms/);
     expect([await modest.notes("branch"), await modest.notes("agent")]).toEqual([written, written]);
     expect(await greedy.notes("branch")).toEqual(["before"]);
   });

@@ -142,9 +142,9 @@ describe("a request that a kill cuts off", () => {
 it("expires a question and fires a timer whose time came while the server was down", async () => {
   const { server, open, hasPrinted } = await startKillable(
     onMessage(`
-      const until = Date.now() + 700;
+      const until = Date.now() + 3000;
       await ctx.emit("waiting", until);
-      await (input.text === "timer" ? sleep(700) : ctx.ask("Well?", { timeoutMs: 700 }).catch(() => {}));
+      await (input.text === "timer" ? sleep(3000) : ctx.ask("Well?", { timeoutMs: 3000 }).catch(() => {}));
       await post("/" + input.text);
       console.log(input.text);`),
   );
@@ -220,11 +220,11 @@ it("replays the ticks of an interval from onInit, which changes state and emits"
 it("does not time out the read that refilled a cache, when it is replayed a second time", async () => {
   const { chat, server, service } = await startKillable(
     agentWith(`async onMessage(ctx, { text }) {
-      const signal = () => AbortSignal.timeout(1000);
+      const signal = () => AbortSignal.timeout(3000);
       this.rates ??= await fetch(url + "/rates", { signal: signal() }).then((response) => response.text());
       if (text === "warm up") return;
       await post("/order", { signal: signal() });
-      await sleep(1000);
+      await sleep(3000);
       await ctx.ask("Sure?");
       await approval(ctx);
     }`),

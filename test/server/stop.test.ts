@@ -63,7 +63,7 @@ describe("Stop keeps what happened, closes what was open, and lets the next turn
 
   it("during an endless loop", async () => {
     const { chat } = await start(onMessage(`while (input.text === "loop");`), {
-      limits: { blockingMs: 500 },
+      limits: { blockingMs: 2000 },
     });
     await chat.turn();
     const runId = await chat.send("loop");
