@@ -57,6 +57,7 @@ export class Mail<Message> {
   readonly #collecting = new Rounds(() => this.#collect());
   #collected: Omit<Parcel, "body">[] = [];
   #serial = 0;
+  #isCollecting = true;
 
   constructor(
     private readonly link: Link,
@@ -73,6 +74,12 @@ export class Mail<Message> {
 
   collect(): Promise<void> {
     return this.#collecting.next();
+  }
+
+  /** Resolves once all that was collected has been received. Its senders can recall the rest. */
+  stopCollecting(): Promise<void> {
+    this.#isCollecting = false;
+    return this.collect();
   }
 
   /** Tries again with whatever a failure has left unsent. */
@@ -127,6 +134,7 @@ export class Mail<Message> {
   }
 
   async #collect(): Promise<void> {
+    if (!this.#isCollecting) return;
     const senders = this.#collected.map(({ sender }) => sender);
     const serials = this.#collected.map(({ serial }) => serial);
     const parcels = await this.link.query<Parcel>(COLLECT, [this.link.node, senders, serials]);

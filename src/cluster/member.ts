@@ -28,6 +28,7 @@ export class Member {
   readonly watchers: Watchers;
   readonly #link: Link;
   #known: Set<string> | undefined;
+  #recalls: Promise<void> = Promise.resolve();
 
   constructor(
     options: LinkOptions,
@@ -68,6 +69,8 @@ export class Member {
     const wasCertain = this.membership.isCertain;
     this.membership.stop();
     if (wasCertain) {
+      // A call that was collected and never answered could not safely be made again.
+      await this.mail.stopCollecting();
       await this.mail.flush();
       await this.membership.leave().catch(() => {});
     }
@@ -100,8 +103,15 @@ export class Member {
 
   /** The last answers of a node that has gone may still be in the table, as may calls to it. */
   async #checkMail(others: Set<string>, askedAt: number): Promise<void> {
-    const [unseen] = await Promise.all([this.mail.recall(others), this.mail.collect()]);
-    for (const message of unseen) if (message.kind === "call") this.calls.neverArrived(message.id);
+    const recall = this.#recallCalls(others);
+    // An earlier beat may still be finding out which calls never arrived.
+    this.#recalls = Promise.allSettled([this.#recalls, recall]).then(() => {});
+    await Promise.all([recall, this.#recalls, this.mail.collect()]);
     this.calls.failUnless(others, askedAt);
+  }
+
+  async #recallCalls(others: Set<string>): Promise<void> {
+    const unseen = await this.mail.recall(others);
+    for (const message of unseen) if (message.kind === "call") this.calls.neverArrived(message.id);
   }
 }

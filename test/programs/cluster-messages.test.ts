@@ -1,6 +1,6 @@
 /** Calls between members in one process, where a test can make a single statement fail. */
 import { randomBytes } from "node:crypto";
-import { setImmediate as nextPass } from "node:timers/promises";
+import { setImmediate as nextPass, setTimeout as sleep } from "node:timers/promises";
 import { afterAll, afterEach, beforeAll, expect, it, onTestFinished, vi } from "vitest";
 import { Declined, Unanswered } from "../../src/cluster/calls.js";
 import { sessionLease } from "../../src/cluster/lease-names.js";
@@ -84,6 +84,40 @@ it("a call that was begun does not pass for unseen because it was posted twice",
   });
   await expect(a.member.calls.make(b.id, "write", [])).rejects.toBeInstanceOf(Unanswered);
   expect(b.served).toEqual(["write"]);
+});
+
+it("a call that a node collects just as it leaves can be made again", async () => {
+  const [a, b] = (await startMembers(2)).nodes;
+  b.serve = () => Promise.reject(new Declined());
+  let leaving;
+  intercept(b, "query", COLLECTING, async (run) => {
+    const parcels = await run();
+    if (parcels.length === 0) return parcels;
+    leaving = b.member.leave();
+    await Promise.race([leaving, sleep(500)]);
+    return parcels;
+  });
+
+  await expect(a.member.calls.make(b.id, "write", [])).rejects.toBeInstanceOf(Declined);
+  await leaving;
+});
+
+it("a call that was never collected can be made again, however slowly it is taken back", async () => {
+  const { nodes, query } = await startMembers(2);
+  const [a, b] = nodes;
+  await b.member.mail.stopCollecting();
+  intercept(a, "query", /WITH recalled/, async (run) => {
+    const parcels = await run();
+    await a.member.membership.renew();
+    await a.member.mail.collect();
+    await nextPass();
+    return parcels;
+  });
+  const failure = a.member.calls.make(b.id, "write", []).catch((error) => error);
+  await until(async () => (await query("SELECT FROM dormer.mail")).length === 1);
+  await b.member.leave();
+
+  expect(await failure).toBeInstanceOf(Declined);
 });
 
 it("a call does not wait for ever for a node that lives but cannot answer", async () => {
