@@ -33,7 +33,9 @@ it("a socket's inputs keep their order while they wait for a node that is stoppi
   const [a, b] = (await startNodes(postgres, 2, [agentFolder(holding(service), service.allowed)]))
     .nodes;
   await chatOn(a).turn("first");
-  const socket = await chatOn(b).listen("ws");
+  const socket = await chatOn(b).listen("ws", "?after=0");
+  // A socket opens before its stream does, and is closed if the owner stops between the two.
+  await socket.heard("BRANCH_RUN_COMPLETED");
   await drainSlowly(a, service, "s");
   const texts = Array.from({ length: 20 }, (_, index) => `input ${index}`);
   for (const [index, text] of texts.entries()) {
@@ -41,9 +43,9 @@ it("a socket's inputs keep their order while they wait for a node that is stoppi
     if (index === 12) service.release();
     await sleep(17);
   }
-  await until(() => ofType(socket.frames, "BRANCH_RUN_COMPLETED").length === texts.length + 1);
+  await until(() => ofType(socket.frames, "BRANCH_RUN_COMPLETED").length === texts.length + 2);
   const sent = messagesOf(socket.frames).filter(({ role }) => role === "user");
-  expect(sent.map(({ text }) => text)).toEqual(["hold", ...texts]);
+  expect(sent.map(({ text }) => text)).toEqual(["first", "hold", ...texts]);
 });
 
 it("a stream opens though its owner's answer, by way of a third node, comes first", async () => {

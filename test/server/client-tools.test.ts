@@ -42,6 +42,9 @@ describe("a client tool", () => {
       bare: "other",
     })) {
       tabs[id] = await chat.listen("ws", `?responderId=${id}&tools=${tools}`);
+      // The server answers a frame only once it knows the tab's tools.
+      tabs[id].send({});
+      await tabs[id].heard("INPUT_REJECTED");
     }
     const runId = await chat.send({ text: "go", responderId: sender });
     tabs[runner].send(result(await tabs[runner].heard(CALL), HERE));

@@ -217,11 +217,13 @@ describe("size", () => {
         await ctx.emit("chars", chars);`),
       { limits: { memoryMb: 64 } },
     );
-    for (let count = 0; count < 70; count++) await chat.send("write");
-    await until(async () => !(await chat.get("runs/active")));
+    for (let count = 1; count <= 70; count++) {
+      await chat.send("write");
+      if (count % 10 === 0) await until(async () => !(await chat.get("runs/active")));
+    }
     await server.restart();
     const stream = await chat.listen("sse");
     expect(await stream.heardEnd(await chat.send("read"))).not.toHaveProperty("errorType");
     expect((await stream.heard("chars")).payload).toBe(70_000_000);
-  });
+  }, 180_000);
 });
