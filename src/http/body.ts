@@ -120,7 +120,13 @@ function requireModestShape(json: string): void {
 }
 
 function endOfString(json: string, start: number): number {
-  let index = start + 1;
-  while (index < json.length && json[index] !== '"') index += json[index] === "\\" ? 2 : 1;
-  return index;
+  let index = json.indexOf('"', start + 1);
+  while (index !== -1 && isEscaped(json, index)) index = json.indexOf('"', index + 1);
+  return index === -1 ? json.length : index;
+}
+
+function isEscaped(json: string, index: number): boolean {
+  let backslashes = 0;
+  while (json[index - backslashes - 1] === "\\") backslashes++;
+  return backslashes % 2 === 1;
 }

@@ -47,7 +47,7 @@ export class Connection {
   ) {
     this.#database = openDatabase(path, limits.cubbyBytes);
     this.#database.setAuthorizer((...access) => {
-      // Only a statement that is being compiled is judged.
+      // SQLite asks only as it compiles, which may have changed the columns.
       if (this.#running?.compiled) this.#running.compiled.columns = undefined;
       const refusal = this.#running && refusalOf(access, this.#running.mayWrite);
       this.#refusal ??= refusal;
