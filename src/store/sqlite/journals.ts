@@ -1,6 +1,7 @@
 /** A branch's journal: runs of lines on disk, then the unfolded ones in memory. */
 import type { Branch } from "./branches.js";
-import { blobText, type Database } from "./driver.js";
+import type { Database } from "./driver.js";
+import { joinLines, unpackLines } from "./packed-lines.js";
 import type { UnfoldedJournal } from "./unfolded.js";
 
 interface StoredRun {
@@ -42,10 +43,10 @@ function putRun(database: Database, branchRef: number, start: number, lines: str
     branchRef,
     start,
     lines.length,
-    Buffer.from(lines.join("\n")),
+    Buffer.from(joinLines(lines)),
   );
 }
 
 function linesOf(run: StoredRun): string[] {
-  return blobText(run.lines).split("\n");
+  return unpackLines(run.lines);
 }
