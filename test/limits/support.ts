@@ -1,11 +1,12 @@
 /** A server in a process of its own, which dies if it passes its caps on memory. */
-import { execFileSync, fork, spawnSync } from "node:child_process";
+import { execFileSync, spawnSync } from "node:child_process";
 import { once } from "node:events";
 import { readFileSync } from "node:fs";
 import { connect } from "node:net";
 import { onTestFinished } from "vitest";
 import { buildAgent } from "../../src/build/build.js";
 import { ADMIN_KEY, callersOf } from "../access/support.js";
+import { forkServer } from "../support/server-fork.js";
 import { scratchFolder } from "../support/server.js";
 
 const SCRIPT = new URL("capped-server.js", import.meta.url);
@@ -34,7 +35,7 @@ export async function serveCapped(agent, limits = {}) {
     if (child.kill("SIGKILL")) await once(child, "exit");
   }
   async function start() {
-    child = fork(SCRIPT, { execArgv: [`--max-old-space-size=${HEAP_MB}`] });
+    child = forkServer(SCRIPT, [], [`--max-old-space-size=${HEAP_MB}`]);
     child.send(options);
     [server.url] = await once(child, "message");
     if (HAS_PRLIMIT) server.setLimit("data", dataBytes(child.pid) + DATA_GROWTH_BYTES);
@@ -46,7 +47,6 @@ export async function serveCapped(agent, limits = {}) {
       execFileSync("prlimit", [`--pid=${child.pid}`, `--${name}=${value}:`]),
     crash: () => kill().then(start),
   };
-  onTestFinished(kill);
   await start();
   return Object.assign(server, callersOf(server));
 }

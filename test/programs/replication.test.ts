@@ -126,6 +126,7 @@ it("resyncs a client that saw what never reached the replica", async () => {
   process.kill(pid, "SIGSTOP");
   await say("lost");
   first.signalGroup("SIGKILL");
+  await first.exit;
   await expect.poll(() => isRunning(pid)).toBe(false);
 
   loseDisk();

@@ -1,10 +1,9 @@
 /** A server in a process of its own, so that a test can kill it. */
-import { fork } from "node:child_process";
 import { once } from "node:events";
 import { writeFileSync } from "node:fs";
 import path from "node:path";
-import { onTestFinished } from "vitest";
 import { buildAgent } from "../../src/build/build.js";
+import { forkServer } from "./server-fork.js";
 import { scratchFolder } from "./server.js";
 import { storeOptions } from "./stores.js";
 
@@ -31,7 +30,7 @@ export async function serveKillable(...agents) {
     },
     async start(...otherAgents) {
       if (otherAgents.length > 0) await build(otherAgents);
-      child = fork(SCRIPT, [options, bundlesFile], { execArgv: [] });
+      child = forkServer(SCRIPT, [options, bundlesFile]);
       server.url = await new Promise((resolve, reject) => {
         child.on("message", ({ url, line }) => (url ? resolve(url) : server.logs.push(line)));
         child.on("exit", (status) => reject(new Error(`The server exited with ${status}.`)));
@@ -48,6 +47,5 @@ export async function serveKillable(...agents) {
     },
   };
   await server.start(...agents);
-  onTestFinished(server.kill);
   return server;
 }
