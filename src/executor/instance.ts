@@ -215,11 +215,12 @@ export class Instance {
   }
 
   /** `identity` is what makes two calls the same call, if that is less than the whole effect. */
-  call(effect: Call, identity: unknown = effect): PendingCall {
+  call(effect: Call, identity?: unknown): PendingCall {
     this.#runDeferred();
-    const digest = hash("sha256", JSON.stringify(identity), "base64url");
+    const json = JSON.stringify(effect);
+    const digest = hash("sha256", identity ? JSON.stringify(identity) : json, "base64url");
     const key = this.scope.nextKey(`${this.scope.tag}:${effect.kind}:${digest.slice(0, 16)}`);
-    this.#charge(["call", this.id, key, effect]);
+    this.#chargeJson(`["call",${this.id},${JSON.stringify(key)},${json}]`);
     return { key, result: this.#await(key) };
   }
 
@@ -315,8 +316,11 @@ export class Instance {
 
   /** Reports something that the code caused. Throws once the instance is gone, to unwind it. */
   #charge(message: FromExecutor): void {
+    this.#chargeJson(JSON.stringify(message));
+  }
+
+  #chargeJson(json: string): void {
     if (!this.#gone) {
-      const json = JSON.stringify(message);
       const limit = this.host.outputLimitBytes;
       this.scope.outputBytes += json.length + MESSAGE_COST_BYTES;
       if (this.scope.outputBytes <= limit) return this.host.write(json);

@@ -80,24 +80,23 @@ function apply(
 ): void {
   const received: unknown = patch;
   if (!Array.isArray(received)) throw new PatchError("A patch must be an array.");
+  // Neighbouring operations often change the same parent.
+  let parentPath = "";
+  let parent: Container = document;
   let splice: PendingSplice | undefined;
   for (const operation of patch) {
     checkShape(operation);
     const lastSlash = operation.path.lastIndexOf("/");
-    const parentPath = operation.path.slice(0, lastSlash);
+    const path = operation.path.slice(0, lastSlash);
     const key = unescapeKey(operation.path.slice(lastSlash + 1));
 
-    if (splice?.path !== parentPath) {
+    if (path !== parentPath) {
       splice?.flush();
-      splice = undefined;
-      const parent = descend(document, parentPath, operation, writable);
-      if (!Array.isArray(parent)) {
-        changeObject(parent, key, operation);
-        continue;
-      }
-      splice = new PendingSplice(parent, parentPath);
+      parent = descend(document, (parentPath = path), operation, writable);
+      splice = Array.isArray(parent) ? new PendingSplice(parent) : undefined;
     }
-    splice.change(key, operation);
+    if (splice) splice.change(key, operation);
+    else changeObject(parent as JsonObject, key, operation);
   }
   splice?.flush();
 }
@@ -150,10 +149,7 @@ class PendingSplice {
   private removed = 0;
   private inserted: JsonValue[] = [];
 
-  constructor(
-    private readonly array: JsonValue[],
-    readonly path: string,
-  ) {}
+  constructor(private readonly array: JsonValue[]) {}
 
   change(key: string, operation: PatchOperation): void {
     const length = this.array.length - this.removed + this.inserted.length;

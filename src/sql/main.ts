@@ -1,14 +1,23 @@
-/** The SQL host process. It reads one request from each line, and answers them in order. */
+/**
+ * The SQL host process. It reads one request from each line, and answers them in order. It has
+ * nothing else to do, so it blocks on its pipes, and replies neither pile up nor get stuck behind
+ * an endless query.
+ */
+import { readSync, writeFileSync } from "node:fs";
+import { StringDecoder } from "node:string_decoder";
 import { setImmediate as nextPass } from "node:timers/promises";
 import { Worker } from "node:worker_threads";
 import type { SqlRequest } from "../protocol/sql.js";
-import { readLines } from "../system/lines.js";
+import { splitLines } from "../system/lines.js";
 import { sqliteDriver } from "../system/sqlite.js";
 import { Cubbies, type SqlHostOptions } from "./cubbies.js";
 import { collectGarbageIfDue } from "./garbage.js";
 import { NO_REQUEST, writeMarker } from "./marker.js";
 import { replyLines } from "./reply-lines.js";
 
+const STDIN = 0;
+const STDOUT = 1;
+const READ_BYTES = 256 * 1024;
 const FLUSH_CHARS = 64 * 1024;
 /** How long replies may wait for the rest of their batch. The server can start on them meanwhile. */
 const FLUSH_MS = 0.2;
@@ -21,11 +30,13 @@ new Worker(new URL("orphan-watch.js", import.meta.url), {
   workerData: Number(serverId),
   // The default reserves 512 MB, which would count against this process's memory bound.
   resourceLimits: { codeRangeSizeMb: 16 },
+  // Or else Node would open `process.stdout` for it, after which the pipe no longer blocks.
+  stdout: true,
+  stderr: true,
 }).unref();
 
 const inbox: string[] = [];
 let started = 0;
-let working: Promise<void> | undefined;
 
 /** Returns the replies, in parts to be written one after another. */
 function answerSome(): string[] {
@@ -47,29 +58,25 @@ function answerSome(): string[] {
   return [...full, text];
 }
 
-async function answerAll(): Promise<void> {
-  // Lets the rest of the batch be read first.
-  await Promise.resolve();
-  while (inbox.length > 0) {
-    // Waits for the pipe, so that replies neither pile up nor get stuck behind an endless query.
-    for (const part of answerSome()) await new Promise((sent) => process.stdout.write(part, sent));
-    cubbies.tidy();
-    if (collectGarbageIfDue()) await nextPass();
+async function serve(): Promise<void> {
+  const buffer = Buffer.allocUnsafe(READ_BYTES);
+  const decoder = new StringDecoder();
+  const take = splitLines((line) => inbox.push(line));
+  for (let length; (length = readSync(STDIN, buffer)) > 0;) {
+    take(decoder.write(buffer.subarray(0, length)));
+    while (inbox.length > 0) {
+      for (const part of answerSome()) writeFileSync(STDOUT, part);
+      cubbies.tidy();
+      if (collectGarbageIfDue()) await nextPass();
+    }
+    // V8 and the drivers do some of their cleaning up from the event loop.
+    await nextPass();
   }
-  working = undefined;
 }
 
-async function leave(): Promise<void> {
-  await working;
-  cubbies.close();
-  process.exit(0);
-}
-
-readLines(process.stdin, (line) => {
-  inbox.push(line);
-  working ??= answerAll();
+await serve().catch((error: NodeJS.ErrnoException) => {
+  const isServerGone = ["EPIPE", "ECONNRESET", "EOF"].includes(error.code!);
+  if (!isServerGone) throw error;
 });
-// A broken pipe means that the server has gone, and `close` follows.
-process.stdin.on("error", () => {});
-process.stdout.on("error", () => {});
-process.stdin.on("close", () => void leave());
+cubbies.close();
+process.exit(0);

@@ -90,11 +90,10 @@ export abstract class Cubby<Task extends SqlTask> {
 
   async #run(task: Task): Promise<StatementResult[] | undefined> {
     if (task.performance?.isAborted) throw reviveError(STOPPED);
-    let state = await this.readState();
-    if (state.migrations.length > 0 || task.declared.migrations.length > 0) {
-      const pending = pendingMigrations(task.declared, state.migrations);
-      if (pending.length > 0) state = await this.#migrate(task, state, pending);
-    }
+    const reading = this.readState();
+    let state = reading instanceof Promise ? await reading : reading;
+    const pending = pendingMigrations(task.declared, state.migrations);
+    if (pending.length > 0) state = await this.#migrate(task, state, pending);
     const done = await this.execute(task, state);
     return done && resultsOf(done);
   }

@@ -178,15 +178,17 @@ export class Calls {
     this.#flights.delete(key);
     this.branch.services.observer?.effectEnded(flight, outcome.error);
     const at = this.branch.services.clock.now();
-    flight.turn?.timeCall(flight, at, outcome.error);
+    const { turn, journal } = flight;
+    turn?.timeCall(flight, at, outcome.error);
+    // Without this result, which a quick turn then never has to write out.
+    const earlierBytes = journal?.bytes ?? 0;
     if (hasJournalledResult(call) || outcome.error) flight.remember(["result", key, at, outcome]);
     instance.answer(key, at, outcome);
     if (isCostly(call)) this.branch.log.flush();
 
-    const attempt = flight.turn?.attempt;
-    if (attempt) attempt.activity++;
+    if (turn?.attempt) turn.attempt.activity++;
     const limit = JOURNAL_OUTPUT_LIMITS * instance.deployment.manifest.limits.outputBytes;
-    if ((flight.journal?.bytes ?? 0) > limit) instance.fail(journalTooLarge(limit));
+    if (earlierBytes > limit) instance.fail(journalTooLarge(limit));
     if (instance.isGone) this.branch.advance();
   }
 }

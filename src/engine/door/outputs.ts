@@ -95,27 +95,35 @@ function patchState(
     state.shared.length > 0
       ? patch.filter(({ path }) => state.shared.includes(topLevelKey(path)))
       : [];
-  // Copied now: applying the patch lets its later operations change the values of earlier ones.
-  const isReused = patch.length > 1 && shown.some(hasContainer);
-  const shownNow = isReused ? (JSON.parse(JSON.stringify(shown)) as PatchOperation[]) : shown;
   try {
-    log.append(["patch", agentId, patch]);
+    if (shown.length === 0) return log.append(["patch", agentId, patch]);
+    if (shown.length === patch.length) {
+      log.append(["patch", agentId]);
+      log.append({ type: "STATE_DELTA", agentId, patch });
+    } else {
+      // Copied now: applying the patch lets its later operations change the values of earlier ones.
+      const isReused = shown.some(hasContainer);
+      const shownNow = isReused ? (JSON.parse(JSON.stringify(shown)) as PatchOperation[]) : shown;
+      log.append(["patch", agentId, patch]);
+      log.append({ type: "STATE_DELTA", agentId, patch: shownNow });
+    }
   } catch (error) {
-    // Part of it may have been applied. Saving the whole state makes the log agree again.
-    const { data, ...header } = state;
-    log.append(["state", agentId, header, data]);
-    const entries = Object.entries(sharedPart(state));
-    const resent = entries.map(([key, value]) => ({
-      op: "add" as const,
-      path: pointerTo(key),
-      value,
-    }));
-    log.append({ type: "STATE_DELTA", agentId, patch: resent });
+    // Part of it may have been applied.
+    logWholeState(log, agentId, state);
     throw error;
   }
-  if (shownNow.length === 0) return;
-  log.append({ type: "STATE_DELTA", agentId, patch: shownNow });
   log.flush();
+}
+
+function logWholeState(log: BranchLog, agentId: string, state: AgentState): void {
+  const { data, ...header } = state;
+  log.append(["state", agentId, header, data]);
+  const patch = Object.entries(sharedPart(state)).map(([key, value]) => ({
+    op: "add" as const,
+    path: pointerTo(key),
+    value,
+  }));
+  log.append({ type: "STATE_DELTA", agentId, patch });
 }
 
 function hasContainer(operation: PatchOperation): boolean {

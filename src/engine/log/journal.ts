@@ -42,21 +42,27 @@ export function tagOf(key: string): string {
 
 /** The entries of one scope. They are parsed back only if it has to be replayed. */
 export class ScopeJournal {
-  bytes = 0;
   readonly #entries: JournalEntry[] = [];
   readonly #lines: string[] = [];
   #recorded: RecordedScope | undefined;
   #entriesRead = 0;
+  #bytes = 0;
+  #entriesMeasured = 0;
 
   constructor(readonly tag: string) {}
 
   add(entry: JournalEntry, line?: string): void {
+    if (line !== undefined) this.#lines[this.#entries.length] = line;
     this.#entries.push(entry);
-    // Only results are large, and they are the only ones worth measuring at once.
-    if (line === undefined && entry[0] !== "result") return;
-    line ??= JSON.stringify(entry);
-    this.#lines[this.#entries.length - 1] = line;
-    this.bytes += line.length;
+  }
+
+  /** The size of its results. The other entries are small. */
+  get bytes(): number {
+    for (; this.#entriesMeasured < this.#entries.length; this.#entriesMeasured++) {
+      const index = this.#entriesMeasured;
+      if (this.#entries[index]![0] === "result") this.#bytes += this.#lineAt(index).length;
+    }
+    return this.#bytes;
   }
 
   get length(): number {
@@ -64,9 +70,7 @@ export class ScopeJournal {
   }
 
   linesFrom(index: number): string[] {
-    return this.#entries
-      .slice(index)
-      .map((entry, offset) => this.#lines[index + offset] ?? JSON.stringify(entry));
+    return this.#entries.slice(index).map((_, offset) => this.#lineAt(index + offset));
   }
 
   /** Undefined until the scope has begun. */
@@ -74,6 +78,10 @@ export class ScopeJournal {
     while (this.#entriesRead < this.#entries.length)
       this.#read(this.#entries[this.#entriesRead++]!);
     return this.#recorded;
+  }
+
+  #lineAt(index: number): string {
+    return (this.#lines[index] ??= JSON.stringify(this.#entries[index]));
   }
 
   #read(entry: JournalEntry): void {

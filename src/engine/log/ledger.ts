@@ -16,6 +16,7 @@ import type {
   Input,
   LogRecord,
   Parking,
+  PatchRecord,
   PrivateRecord,
   Question,
   Schedule,
@@ -25,7 +26,7 @@ import type {
   Summary,
   TurnUsage,
 } from "./records.js";
-import { hasType } from "./records.js";
+import { hasType, patchOf } from "./records.js";
 
 /** A client that was away for more restarts than this reloads the log. */
 const KEPT_GENERATIONS = 32;
@@ -92,6 +93,8 @@ export class Ledger {
   readonly openToolCalls = new Map<string, OpenToolCall>();
 
   #earliest: number | undefined;
+  /** The last record, if its patch is in the next. */
+  #awaitedPatch: PatchRecord | undefined;
 
   constructor(snapshot?: string) {
     if (snapshot === undefined) return;
@@ -108,12 +111,16 @@ export class Ledger {
   }
 
   applyLine(line: string): void {
-    if (isEventRecord(line) && !MESSAGE_EVENTS.some((type) => hasType(line, type))) return;
-    this.apply(JSON.parse(line) as LogRecord);
+    const isNeeded =
+      this.#awaitedPatch ||
+      !isEventRecord(line) ||
+      MESSAGE_EVENTS.some((type) => hasType(line, type));
+    if (isNeeded) this.apply(JSON.parse(line) as LogRecord);
   }
 
   /** Keeps the record's values, so they must not be used afterwards. */
   apply(record: LogRecord): void {
+    if (this.#awaitedPatch) this.#applyPatch(this.#awaitedPatch, record);
     if (Array.isArray(record)) this.#applyPrivate(record);
     else this.#applyEvent(record as ProtocolEvent);
   }
@@ -139,6 +146,11 @@ export class Ledger {
       ...[...this.schedules.values()].map(({ at }) => at),
     ];
     return Math.min(...times);
+  }
+
+  #applyPatch(record: PatchRecord, next?: LogRecord): void {
+    this.#awaitedPatch = undefined;
+    applyPatch(this.states.get(record[1])!.data, patchOf(record, next));
   }
 
   #applyEvent(event: ProtocolEvent): void {
@@ -194,7 +206,8 @@ export class Ledger {
         return;
       }
       case "patch":
-        applyPatch(this.states.get(record[1])!.data, record[2]);
+        if (record[2]) this.#applyPatch(record);
+        else this.#awaitedPatch = record;
         return;
       case "usage": {
         const total = (this.turn!.usage ??= { inputTokens: 0, outputTokens: 0, cost: 0 });

@@ -111,6 +111,9 @@ export type TimedCall = [
   error?: string,
 ];
 
+/** A patch that is all shared is stored only in the `STATE_DELTA` that comes next. */
+export type PatchRecord = [kind: "patch", agentId: string, patch?: PatchOperation[]];
+
 export type PrivateRecord =
   /** A fork starts here. It inherits no turn, input, question, review or schedule. */
   | [kind: "fork"]
@@ -140,7 +143,7 @@ export type PrivateRecord =
   | [kind: "effects", calls: TimedCall[], omitted: number]
   | [kind: "end"]
   | [kind: "state", agentId: string, header: StateHeader, data?: JsonObject]
-  | [kind: "patch", agentId: string, patch: PatchOperation[]]
+  | PatchRecord
   | [kind: "question", question: Question]
   | [kind: "assign", questionId: string, responderId: string]
   | [kind: "review", review: ReviewRequest]
@@ -148,6 +151,12 @@ export type PrivateRecord =
   | [kind: "decided", id: string];
 
 export type LogRecord = PrivateRecord | ProtocolEvent | CustomEvent;
+
+/** A shared patch that could not be applied has no `STATE_DELTA`, and counts as empty. */
+export function patchOf(record: PatchRecord, next: LogRecord | undefined): PatchOperation[] {
+  const isDelta = next && "type" in next && next.type === "STATE_DELTA";
+  return record[2] ?? (isDelta ? (next as EventOf<"STATE_DELTA">).patch : []);
+}
 
 /** Tells a stored event's type without parsing it. `type` is always its first member. */
 export function hasType(line: string, type: ProtocolEvent["type"]): boolean {

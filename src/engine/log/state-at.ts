@@ -2,7 +2,7 @@
 import type { StateAt } from "../../protocol/inspection.js";
 import type { PatchOperation } from "../../protocol/json.js";
 import type { LogView } from "./history.js";
-import type { PrivateRecord } from "./records.js";
+import { type LogRecord, type PatchRecord, patchOf } from "./records.js";
 
 const MAX_PATCHES = 200;
 
@@ -28,12 +28,16 @@ export async function readStateAt(
 /** Reads back to the start of the turn, or until it has more than are listed. */
 async function lastPatches({ reader, end }: LogView, agentId: string): Promise<PatchOperation[]> {
   let patches: PatchOperation[] = [];
+  let later: string | undefined;
   for await (const page of reader.backward(end)) {
     for (const line of page) {
       if (line.startsWith('["begin"') || patches.length > MAX_PATCHES) return patches;
-      if (!line.startsWith('["patch"')) continue;
-      const record = JSON.parse(line) as PrivateRecord;
-      if (record[0] === "patch" && record[1] === agentId) patches = record[2].concat(patches);
+      const record = line.startsWith('["patch"') ? (JSON.parse(line) as PatchRecord) : undefined;
+      if (record?.[1] === agentId) {
+        const next = later === undefined ? undefined : (JSON.parse(later) as LogRecord);
+        patches = patchOf(record, next).concat(patches);
+      }
+      later = line;
     }
   }
   return patches;

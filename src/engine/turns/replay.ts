@@ -9,7 +9,7 @@ import { PatchBuffer } from "../../protocol/patch-buffer.js";
 import { attachmentOf } from "../log/attachments.js";
 import { isWrittenByServer } from "../log/ids.js";
 import type { RecordedScope } from "../log/journal.js";
-import type { LogRecord } from "../log/records.js";
+import { type LogRecord, patchOf } from "../log/records.js";
 
 const QUOTED_CHARS = 120;
 
@@ -45,7 +45,7 @@ export class Replay {
 
   constructor(scope: RecordedScope, logged: LogRecord[]) {
     this.#writes = new Map([...scope.intents].filter(([, label]) => label !== ""));
-    for (const record of logged) this.#expect(record);
+    logged.forEach((record, index) => this.#expect(record, logged[index + 1]));
     this.#events.reverse();
   }
 
@@ -116,13 +116,14 @@ export class Replay {
     );
   }
 
-  #expect(record: LogRecord): void {
+  #expect(record: LogRecord, next: LogRecord | undefined): void {
     if (Array.isArray(record)) {
       if (record[0] === "state") this.#openedState = true;
       if (record[0] !== "patch") return;
       this.#changes ??= { logged: new PatchBuffer(), repeated: new PatchBuffer(), countLeft: 0 };
-      this.#changes.countLeft += record[2].length;
-      for (const operation of record[2]) this.#changes.logged.push(operation);
+      const patch = patchOf(record, next);
+      this.#changes.countLeft += patch.length;
+      for (const operation of patch) this.#changes.logged.push(operation);
       return;
     }
     if ("from" in record) {

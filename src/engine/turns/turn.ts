@@ -10,7 +10,6 @@ import type { Death, Quarantine } from "../agents/executor-pool.js";
 import { Instance, errorText } from "../agents/instance.js";
 import type { Branch } from "../branch.js";
 import type { Flight } from "../door/flight.js";
-import { positionOf } from "../log/ids.js";
 import { Journal, type JournalEntry, type ScopeJournal, TURN_TAG } from "../log/journal.js";
 import type { OpenTurn } from "../log/ledger.js";
 import type { Input, StopRequest } from "../log/records.js";
@@ -54,7 +53,7 @@ export class Turn {
     this.record = branch.log.ledger.turn!;
     const { inputTokens = 0, outputTokens = 0, cost = 0 } = this.record.usage ?? {};
     this.spending = { tokens: inputTokens + outputTokens, cost };
-    const tag = TURN_TAG + positionOf(this.input.runId).toString(36);
+    const tag = TURN_TAG + this.input.runId.slice(this.input.runId.indexOf("-") + 1);
     this.journal = branch.log.journal = new Journal(tag, storedJournal);
     branch.services.observer?.turnStarted(this);
   }

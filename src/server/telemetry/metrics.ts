@@ -1,18 +1,13 @@
 /** Prometheus metrics. Only turns and commits are counted as they happen; the rest is read on a scrape. */
 import { Counter, Gauge, Histogram, Registry } from "prom-client";
 import type { Branch } from "../../engine/branch.js";
+import type { TurnOutcome } from "../../engine/observer.js";
 import type { MonitoredParts } from "../../http/routes/operations.js";
 import type { Replicator } from "../replication/replicator.js";
 
 const COMMIT_BUCKETS = [0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5];
 
 export class Metrics {
-  readonly turns = new Counter({
-    name: "dormer_turns_total",
-    help: "Turns that have ended",
-    labelNames: ["agent", "outcome"],
-    registers: [],
-  });
   readonly commits = new Histogram({
     name: "dormer_commit_seconds",
     help: "How long each group commit took to write and sync",
@@ -24,12 +19,20 @@ export class Metrics {
     help: "Group commits that the store could not make",
     registers: [],
   });
+  /** By agent. A counter with labels is too slow to use for each turn. */
+  readonly #turns = new Map<string, Partial<Record<TurnOutcome, number>>>();
 
   constructor(private readonly replicator: Replicator | undefined) {}
 
+  countTurn(agent: string, outcome: TurnOutcome): void {
+    let counts = this.#turns.get(agent);
+    if (!counts) this.#turns.set(agent, (counts = {}));
+    counts[outcome] = (counts[outcome] ?? 0) + 1;
+  }
+
   scrape({ engine, streams }: MonitoredParts): Promise<string> {
     const registry = new Registry();
-    for (const metric of [this.turns, this.commits, this.failedCommits]) {
+    for (const metric of [this.#turnCounter(), this.commits, this.failedCommits]) {
       registry.registerMetric(metric);
     }
     const gauge = (name: string, help: string, value: number): void =>
@@ -61,5 +64,18 @@ export class Metrics {
       );
     }
     return registry.metrics();
+  }
+
+  #turnCounter(): Counter {
+    const counter = new Counter({
+      name: "dormer_turns_total",
+      help: "Turns that have ended",
+      labelNames: ["agent", "outcome"],
+      registers: [],
+    });
+    for (const [agent, counts] of this.#turns) {
+      for (const [outcome, count] of Object.entries(counts)) counter.inc({ agent, outcome }, count);
+    }
+    return counter;
   }
 }

@@ -36,7 +36,7 @@ export class Telemetry implements Observer, Monitor {
   }
 
   turnEnded(turn: Turn, outcome: TurnOutcome): void {
-    this.#metrics.turns.inc({ agent: turn.input.agentId, outcome });
+    this.#metrics.countTurn(turn.input.agentId, outcome);
     this.#spans.endTurn(turn, outcome);
   }
 
