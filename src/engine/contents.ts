@@ -1,5 +1,6 @@
 /** A branch's files, as its owner uploads, lists, reads and deletes them. */
 import type { Content, SignedUrl } from "../protocol/resources.js";
+import type { ByteRange } from "../store/store.js";
 import type { Branches } from "./branches.js";
 import type { BranchAddress } from "./conversations.js";
 import { readFileBytes } from "./door/files.js";
@@ -57,9 +58,8 @@ export class Contents {
   }
 
   /** Only `find` needs the branch, so with several nodes the bytes come straight from the store. */
-  async download(address: BranchAddress, contentId: string): Promise<Download> {
-    const file = await this.find(address, contentId);
-    return { content: toContent(file), bytes: await readFileBytes(this.services.store, file) };
+  read(file: StoredFile, range?: ByteRange): Promise<Uint8Array> {
+    return readFileBytes(this.services.store, file, range);
   }
 
   delete(address: BranchAddress, contentId: string): Promise<void> {
@@ -88,14 +88,14 @@ export class Contents {
     return { url: `/content/${vault.sign(URL_PURPOSE, claims)}`, expiresAt: isoTime(expires) };
   }
 
-  async downloadSigned(token: string): Promise<Download> {
+  async findSigned(token: string): Promise<StoredFile> {
     const { vault, clock } = this.services;
     const claims = vault.verify(URL_PURPOSE, token) as UrlClaims | undefined;
     if (!claims || claims[3] <= clock.now()) {
       throw new Refusal("Forbidden", "This link is not valid, or has expired. Ask for a new one.");
     }
     const [sessionId, branchId, contentId] = claims;
-    return this.download({ principal: SYSTEM, sessionId, branchId }, contentId);
+    return this.find({ principal: SYSTEM, sessionId, branchId }, contentId);
   }
 }
 

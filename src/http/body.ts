@@ -17,7 +17,7 @@ const SHOWN_ISSUES = 3;
 const decoder = new TextDecoder();
 const holds = new WeakMap<IncomingMessage, Hold>();
 
-/** Counts what `readBytes` takes of this request against its sender, until it is answered. */
+/** Counts what `readChunks` takes of this request against its sender, until it is answered. */
 export function meterBody(response: ServerResponse, quotas: Quotas, principal: Principal): void {
   const { "content-length": length = 0, "transfer-encoding": encoding } = response.req.headers;
   if (!encoding && Number(length) <= SMALL_BODY_BYTES) return;
@@ -58,7 +58,14 @@ export function validate<Value>(schema: z.ZodType<Value>, value: unknown, what: 
   throw new HttpError(400, "InvalidRequest", `The ${what} is not valid. ${issues.join("; ")}.`);
 }
 
-export function readBytes(request: IncomingMessage, limit: number): Promise<Buffer<ArrayBuffer>> {
+export async function readBytes(
+  request: IncomingMessage,
+  limit: number,
+): Promise<Buffer<ArrayBuffer>> {
+  return Buffer.concat(await readChunks(request, limit));
+}
+
+export function readChunks(request: IncomingMessage, limit: number): Promise<Buffer[]> {
   const hold = holds.get(request);
   return new Promise((resolve, reject) => {
     requireSize(Number(request.headers["content-length"]), limit);
@@ -83,7 +90,7 @@ export function readBytes(request: IncomingMessage, limit: number): Promise<Buff
       }
     };
     request.on("data", take);
-    request.on("end", () => resolve(Buffer.concat(chunks.splice(0))));
+    request.on("end", () => resolve(chunks.splice(0)));
     request.on("error", () => stop(cutOff()));
   });
 }

@@ -24,6 +24,7 @@ const HEADERS_TIMEOUT_MS = 10_000;
 const TIMEOUT_CHECK_MS = 2000;
 const LAST_WORDS_MS = 200;
 const BACKLOG = 4096;
+const EXPOSED_HEADERS = "Retry-After, Content-Disposition, Accept-Ranges, Content-Range";
 
 type HonoContext = Context<{ Bindings: HttpBindings }>;
 
@@ -96,7 +97,7 @@ export class HttpServer {
     if (origin === undefined) return true;
     response.setHeader("access-control-allow-origin", origin);
     if (takesCookies) response.setHeader("access-control-allow-credentials", "true");
-    response.setHeader("access-control-expose-headers", "Retry-After, Content-Disposition");
+    response.setHeader("access-control-expose-headers", EXPOSED_HEADERS);
     response.setHeader("vary", "Origin");
     if (request.method !== "OPTIONS") return true;
     response.writeHead(204, {

@@ -111,9 +111,15 @@ export interface SqlCall {
 }
 
 export type FileCall =
-  | { kind: "file.read"; contentId: string }
+  | { kind: "file.read"; contentId: string; offset: number }
   /** `data` is base64. */
   | { kind: "file.write"; name: string; data: string; contentType?: string };
+
+/** What `file.read` gives: some of the file, as base64, and the size of all of it. */
+export interface FilePart {
+  data: string;
+  sizeBytes: number;
+}
 
 /** It has one of `in`, `at` and `cron`. */
 export interface ScheduleCall {

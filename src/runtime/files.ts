@@ -1,3 +1,4 @@
+import type { FilePart } from "../protocol/effects.js";
 import type { Attachment } from "../protocol/resources.js";
 import type { Files } from "../sdk/context.js";
 import { encodeContent, fromBase64 } from "./bytes.js";
@@ -5,8 +6,18 @@ import type { Effects } from "./effects.js";
 
 export function createFiles(effects: Effects): Files {
   return {
-    read: async (file) =>
-      fromBase64(await effects.call({ kind: "file.read", contentId: idOfFile(file) })),
+    async read(file) {
+      const contentId = idOfFile(file);
+      let bytes: Uint8Array<ArrayBuffer> | undefined;
+      let offset = 0;
+      do {
+        const part = await effects.call<FilePart>({ kind: "file.read", contentId, offset });
+        const piece = fromBase64(part.data);
+        (bytes ??= new Uint8Array(part.sizeBytes)).set(piece, offset);
+        offset += piece.length;
+      } while (offset < bytes.length);
+      return bytes;
+    },
     async write(name, content, options) {
       const data = encodeContent(content, "files.write");
       const contentType = options?.contentType;

@@ -87,6 +87,12 @@ export interface Checkpoint {
   pages: Page[];
 }
 
+/** `end` is the first byte that is left out. */
+export interface ByteRange {
+  start: number;
+  end: number;
+}
+
 /** A cubby that several conversations use. It has no history, only its latest pages. */
 export interface SharedCubbyWrite {
   name: string;
@@ -245,7 +251,8 @@ export interface Store extends EvalsStore {
   readSnapshot(key: string, position: number): Promise<Snapshot | undefined>;
   findMark(key: string, name: string): Promise<string | undefined>;
 
-  readBlob(key: string, id: string): Promise<Uint8Array | undefined>;
+  /** A range may reach past the end. */
+  readBlob(key: string, id: string, range?: ByteRange): Promise<Uint8Array | undefined>;
   /** The latest version, at or before `position`, of the next `limit` pages after page `after`. */
   readPages(
     key: string,

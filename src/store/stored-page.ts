@@ -12,6 +12,10 @@ export function deflatePage(bytes: Uint8Array): Uint8Array {
   return deflateRawSync(bytes, { level: constants.Z_BEST_SPEED });
 }
 
+export function deflatePages(pages: Page[]): StoredPage[] {
+  return pages.map(([page, bytes]) => ({ page, deflated: deflatePage(bytes) }));
+}
+
 export function inflatePage({ page, deflated }: StoredPage): Page {
   return [page, inflateRawSync(deflated)];
 }
@@ -19,7 +23,7 @@ export function inflatePage({ page, deflated }: StoredPage): Page {
 /** Compressing this many holds other work up for a few milliseconds. */
 const PAGES_PER_STEP = 128;
 
-export function inSteps(pages: Page[]): Page[][] {
+export function inSteps<Item>(pages: Item[]): Item[][] {
   return Array.from({ length: Math.ceil(pages.length / PAGES_PER_STEP) }, (_, step) =>
     pages.slice(step * PAGES_PER_STEP, (step + 1) * PAGES_PER_STEP),
   );
@@ -29,7 +33,7 @@ export async function deflateInSteps(pages: Page[]): Promise<StoredPage[]> {
   const stored: StoredPage[] = [];
   for (const some of inSteps(pages)) {
     if (stored.length > 0) await nextPass();
-    for (const [page, bytes] of some) stored.push({ page, deflated: deflatePage(bytes) });
+    stored.push(...deflatePages(some));
   }
   return stored;
 }

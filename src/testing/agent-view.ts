@@ -120,8 +120,8 @@ export class AgentView<State> {
 
   async readFile(file: Attachment | string): Promise<Uint8Array> {
     const id = idOfFile(file);
-    const { bytes } = await this.harness.act(({ contents }) =>
-      contents.download(this.tab.address, id),
+    const bytes = await this.harness.act(async ({ contents }) =>
+      contents.read(await contents.find(this.tab.address, id)),
     );
     return new Uint8Array(bytes);
   }

@@ -1,3 +1,4 @@
+import { createHash, randomBytes } from "node:crypto";
 import { readFileSync, readdirSync } from "node:fs";
 import path from "node:path";
 import { describe, expect, it, onTestFinished, vi } from "vitest";
@@ -77,6 +78,53 @@ describe("the content routes", () => {
     }
   });
 
+  it("give the range that a player asks for, and the whole file for any other", async () => {
+    const { client, upload } = await withFiles();
+    const { contentId } = await upload("0123456789", "a.mp4");
+    const { url } = await client.getContentUrl("s", "main", contentId);
+    const get = async (headers) => {
+      const response = await fetch(url, { headers });
+      return [response.status, response.headers.get("content-range"), await response.text()];
+    };
+    expect((await fetch(url)).headers.get("accept-ranges")).toBe("bytes");
+    expect(await get({ range: "bytes=0-1" })).toEqual([206, "bytes 0-1/10", "01"]);
+    expect(await get({ range: "bytes=7-" })).toEqual([206, "bytes 7-9/10", "789"]);
+    expect(await get({ range: "bytes=9-99" })).toEqual([206, "bytes 9-9/10", "9"]);
+    expect(await get({ range: "bytes=-2" })).toEqual([206, "bytes 8-9/10", "89"]);
+    expect(await get({ range: "bytes=-99" })).toEqual([206, "bytes 0-9/10", "0123456789"]);
+    for (const range of ["bytes=10-", "bytes=-0", "bytes=5-2", `bytes=${"9".repeat(400)}-`]) {
+      expect(await get({ range })).toEqual([416, "bytes */10", expect.stringMatching("10 bytes")]);
+    }
+    const whole = [200, null, "0123456789"];
+    for (const range of ["bytes=0-1,4-5", "bytes=-", "lines=1-2", "bytes=a-b"]) {
+      expect(await get({ range })).toEqual(whole);
+    }
+    expect(await get({ range: "bytes=0-1", "if-range": '"other"' })).toEqual(whole);
+  });
+
+  it("keep a name and type as a form gave them", async () => {
+    const { upload } = await withFiles();
+    for (const name of ['a "b"; c.txt', "naïve 日本語.txt", "100%25.txt", "a/b.txt"]) {
+      const file = await upload("x", name, "text/plain; charset=utf-16");
+      expect(file).toMatchObject({ name, contentType: "text/plain; charset=utf-16" });
+    }
+  });
+
+  it("refuse a form that is cut short, has no file or has a flood of fields", async () => {
+    const { server, client } = await withFiles();
+    const part = (rest) => `--b\r\nContent-Disposition: form-data; ${rest}\r\n\r\nx\r\n`;
+    const file = part('name="file"; filename="a"');
+    const headers = { "content-type": "multipart/form-data; boundary=b" };
+    const post = (body) =>
+      fetch(`${server.url}/sessions/s/branches/main/content`, { method: "POST", headers, body });
+    const flood = part('name="a"').repeat(100_000);
+    for (const body of ["", file, `${part('name="file"')}--b--`, `${flood}${file}--b--`]) {
+      expect((await (await post(body)).json()).code).toBe("InvalidUpload");
+    }
+    expect(await client.listContent("s", "main")).toEqual([]);
+    expect((await post(`${part('name="a"')}${file}--b--`)).status).toBe(201);
+  });
+
   it("refuse what is not a file, too large, or for no branch", async () => {
     const { server, client, upload } = await withFiles();
     const post = (session) =>
@@ -132,6 +180,31 @@ describe("an agent", () => {
     expect((await chat.turn(contentId)).emitted).toEqual([expect.stringContaining("has no file")]);
     const input = { type: "USER_TEXT_INPUT", text: "x", attachments: [contentId] };
     expect((await chat.post("inputs", input)).body.code).toBe("ContentNotFound");
+  });
+
+  it("reads a file of several parts, or of none, and reads it again after a crash", async () => {
+    const service = await upstream();
+    const source = onMessage(`
+      const bytes = await ctx.files.read(input.attachments[0]);
+      await fetch("${service.url}/hold");
+      const digest = new Uint8Array(await crypto.subtle.digest("SHA-256", bytes));
+      await ctx.emit("read", [...digest]);`);
+    const { server, chat, upload, sendFile } = await withFiles(
+      source,
+      service.allowed,
+      serveKillable,
+    );
+    const digestOf = (bytes) => [...createHash("sha256").update(bytes).digest()];
+    const [large, empty] = [randomBytes(2 * 2 ** 20 + 1), Buffer.alloc(0)];
+    const attachments = [(await upload(large)).contentId];
+    const emptyFile = await upload(empty);
+    const runId = await chat.send({ type: "USER_TEXT_INPUT", text: "", attachments });
+    await service.received("/hold");
+    await server.crash();
+    service.release();
+
+    expect((await chat.completed(runId)).emitted).toEqual([digestOf(large)]);
+    expect((await sendFile(emptyFile)).emitted).toEqual([digestOf(empty)]);
   });
 
   it("is told what is wrong with a file, and carries on", async () => {

@@ -39,6 +39,21 @@ export function describeBytes(current: () => Store) {
       await write([], { blobs: [["file", blob]] });
       expect(Buffer.compare((await current().readBlob(key, "file"))!, blob)).toBe(0);
     });
+
+    it("gives any range of a blob, as far as it goes", async () => {
+      const { key, write } = await newWriter(current(), "a");
+      const mb = 2 ** 20;
+      const blob = randomBytes(2 * mb + 10);
+      await write([], { blobs: [["file", blob]] });
+      const places = [0, 1, mb - 1, mb, mb + 1, 2 * mb, blob.length, 3 * mb];
+      for (const [index, start] of places.entries()) {
+        for (const end of places.slice(index)) {
+          const read = await current().readBlob(key, "file", { start, end });
+          expect(blob.subarray(start, end).equals(read), `${start} to ${end}`).toBe(true);
+        }
+      }
+      expect(await current().readBlob(key, "none", { start: 0, end: 1 })).toBeUndefined();
+    });
   });
 
   describe("checkpoints", () => {

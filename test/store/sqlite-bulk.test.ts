@@ -108,3 +108,76 @@ it.each(["a crash", "a new claim", "a full disk"])(
     await store.close();
   },
 );
+
+const sharedWrite = (expected, state, pages) => ({
+  name: "s",
+  userId: "u",
+  expected,
+  state,
+  pages,
+});
+
+/** The shared cubby has two pages, and a large write has begun that replaces the first. */
+async function duringSharedWrite({ store, database }) {
+  await store.writeSharedCubby(sharedWrite(undefined, "old", pages({ 1: "old", 2000: "kept" })));
+  const outcome = store.writeSharedCubby(sharedWrite("old", "new", PAGES)).catch(() => "failed");
+  while (count(database, "shared_pages") <= 2) await nextPass();
+  return { outcome };
+}
+
+async function expectSharedPages(store, expected) {
+  const stored = await store.readSharedPages("s", 0, 5000);
+  expect(stored.map(([page]) => page)).toEqual(expected.map(([page]) => page));
+  expect(stored.every(([, bytes], index) => !Buffer.compare(bytes, expected[index][1]))).toBe(true);
+}
+
+it("stores a large write to a shared cubby in small transactions, and shows none early", async () => {
+  const { store, database } = openParts();
+  const changes = watchTransactions(database);
+  const { outcome } = await duringSharedWrite({ store, database });
+  expect(pageTexts(await store.readSharedPages("s", 0, 5000))).toEqual(["1 old", "2000 kept"]);
+  expect(await outcome).toBe(true);
+
+  // Its last page has yet to be moved into place.
+  const later = pages({ 1000: "later" });
+  expect(await store.writeSharedCubby(sharedWrite("new", "newer", later))).toBe(true);
+  await expectSharedPages(store, [...PAGES.slice(0, -1), ...later, ...pages({ 2000: "kept" })]);
+  expect(Math.max(...changes)).toBeLessThan(2.5 * MB);
+  expect([count(database, "shared_cubbies"), count(database, "shared_pages")]).toEqual([1, 1001]);
+});
+
+it.each(["before", "after"])("is whole after a crash just %s such a commit", async (when) => {
+  const [folder, copy] = [temporaryFolder(), temporaryFolder()];
+  const first = openParts(join(folder, "dormer.db"));
+  const { outcome } = await duringSharedWrite(first);
+  if (when === "after") await outcome;
+  expect(count(first.database, "shared_cubbies")).toBe(2);
+  cpSync(folder, copy, { recursive: true });
+  await first.store.close();
+
+  const { store, database } = openParts(join(copy, "dormer.db"));
+  const written = when === "after" ? PAGES : pages({ 1: "old" });
+  expect(await store.getSharedCubby("s")).toBe(when === "after" ? "new" : "old");
+  await expectSharedPages(store, [...written, ...pages({ 2000: "kept" })]);
+  await expect.poll(() => count(database, "shared_cubbies")).toBe(1);
+  await store.close();
+});
+
+it("keeps nothing of such a write if another gets there first", async () => {
+  const { store, database } = openParts();
+  const { outcome } = await duringSharedWrite({ store, database });
+  expect(await store.writeSharedCubby(sharedWrite("old", "other", []))).toBe(true);
+  expect(await outcome).toBe(false);
+  await expect.poll(() => count(database, "shared_pages")).toBe(2);
+  await expectSharedPages(store, pages({ 1: "old", 2000: "kept" }));
+});
+
+it.each(["before", "after"])("erases it with its user, just %s its commit", async (when) => {
+  const { store, database } = openParts();
+  const { outcome } = await duringSharedWrite({ store, database });
+  if (when === "after") await outcome;
+  await store.deleteUserRecords("u");
+  expect(await outcome).toBe(when === "after");
+  await expect.poll(() => count(database, "shared_cubbies")).toBe(0);
+  expect(count(database, "shared_pages")).toBe(0);
+});

@@ -3,6 +3,7 @@
  * commit that holds its result, so it forks with the log and no write is ever half remembered.
  */
 import type { PageChange, SqlHost, SqlReply, SqlRequest } from "../../protocol/sql.js";
+import type { Page } from "../../store/store.js";
 import type { Branch } from "../branch.js";
 import { NEW_CUBBY } from "../log/ledger.js";
 import type { CubbyState, PrivateRecord } from "../log/records.js";
@@ -70,7 +71,7 @@ export class BranchCubby extends Cubby<BranchTask> {
     change: PageChange | undefined,
     migrations: string[],
   ): Promise<void> {
-    if (change) this.#save(state, change);
+    if (change) this.#save(state, change, await decodePages(change.pages));
     this.branch.log.append(["cubby", this.name, { migrations }]);
   }
 
@@ -81,14 +82,15 @@ export class BranchCubby extends Cubby<BranchTask> {
       performance.checkWrite();
       reply = (await this.runStatements(task, state, false))!;
     }
-    if (reply.change) {
-      this.#save(state, reply.change);
+    const { change } = reply;
+    if (change) {
+      this.#save(state, change, change.pages ? await decodePages(change.pages) : []);
       performance.noteWrite();
     }
     return reply;
   }
 
-  #save({ diffsFrom }: CubbyState, { version, pageCount, diff, pages }: PageChange): void {
+  #save({ diffsFrom }: CubbyState, { version, pageCount, diff }: PageChange, pages: Page[]): void {
     const { log } = this.branch;
     const { extras } = log.batch;
     const { position } = log.head;
@@ -101,7 +103,7 @@ export class BranchCubby extends Cubby<BranchTask> {
     (extras.checkpoints ??= []).push({
       cubby: this.name,
       position: checkpointAt,
-      pages: decodePages(pages),
+      pages,
     });
   }
 }

@@ -3,6 +3,7 @@
  * cache is rebuilt if it is not at the stored version, and pending migrations are applied.
  */
 import { createHash } from "node:crypto";
+import { setImmediate as otherWork } from "node:timers/promises";
 import type { SqlCall } from "../../protocol/effects.js";
 import { STOPPED, namedError, reviveError } from "../../protocol/errors.js";
 import type { CubbyManifest } from "../../protocol/manifest.js";
@@ -16,6 +17,7 @@ import type {
   WirePage,
 } from "../../protocol/sql.js";
 import type { Page } from "../../store/store.js";
+import { inSteps } from "../../store/stored-page.js";
 import type { Performance } from "../door/performance.js";
 import type { CubbyState } from "../log/records.js";
 import { CallQueue } from "./call-queue.js";
@@ -171,6 +173,11 @@ export function cacheName(name: string): string {
   return createHash("sha256").update(name).digest("hex").slice(0, 24);
 }
 
-export function decodePages(pages: WirePage[] = []): Page[] {
-  return pages.map(([number, bytes]) => [number, Buffer.from(bytes, "base64")]);
+export async function decodePages(pages: WirePage[] = []): Promise<Page[]> {
+  const decoded: Page[] = [];
+  for (const some of inSteps(pages)) {
+    if (decoded.length > 0) await otherWork();
+    for (const [number, bytes] of some) decoded.push([number, Buffer.from(bytes, "base64")]);
+  }
+  return decoded;
 }

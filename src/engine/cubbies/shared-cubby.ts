@@ -74,7 +74,7 @@ export class SharedCubby extends Cubby<SharedTask> {
         userId: this.userId,
         expected: this.#stored,
         state: JSON.stringify({ ...state, version, pageCount }),
-        pages: decodePages(change?.pages),
+        pages: await decodePages(change?.pages),
         receipt,
       })
       .catch((cause: unknown) => {

@@ -1,8 +1,8 @@
 /** A branch's files. The log lists them; their bytes are kept once, by the branch that added them. */
 import { contentTypeOf } from "../../effects/content-type.js";
-import type { FileCall } from "../../protocol/effects.js";
+import type { FileCall, FilePart } from "../../protocol/effects.js";
 import type { Attachment } from "../../protocol/resources.js";
-import type { Store } from "../../store/store.js";
+import type { ByteRange, Store } from "../../store/store.js";
 import type { Branch } from "../branch.js";
 import { idAt } from "../log/ids.js";
 import type { StoredFile } from "../log/records.js";
@@ -11,6 +11,8 @@ import { Refusal } from "../refusal.js";
 export const MAX_FILE_BYTES = 32 * 2 ** 20;
 const MAX_FILES = 10_000;
 const MAX_NAME_CHARS = 255;
+/** An agent gets a file in parts, so that neither the server nor the executor is held up by it. */
+const PART_BYTES = 2 ** 20;
 
 export class Files {
   constructor(private readonly branch: Branch) {}
@@ -56,11 +58,16 @@ export class Files {
     throw fileNotFound(id);
   }
 
-  async read(id: string): Promise<{ file: StoredFile; bytes: Uint8Array }> {
+  async read(id: string, range?: ByteRange): Promise<{ file: StoredFile; bytes: Uint8Array }> {
     const { log, services } = this.branch;
     const file = this.require(id);
     await log.flushed();
-    return { file, bytes: await readFileBytes(services.store, file) };
+    return { file, bytes: await readFileBytes(services.store, file, range) };
+  }
+
+  async readPart(id: string, start: number): Promise<FilePart> {
+    const { file, bytes } = await this.read(id, { start, end: start + PART_BYTES });
+    return { data: Buffer.from(bytes).toString("base64"), sizeBytes: file.sizeBytes };
   }
 
   /** The bytes stay if they belong to the branch's source, or if a fork has inherited them. */
@@ -72,8 +79,12 @@ export class Files {
   }
 }
 
-export async function readFileBytes(store: Store, { owner, id }: StoredFile): Promise<Uint8Array> {
-  const bytes = await store.readBlob(owner, id);
+export async function readFileBytes(
+  store: Store,
+  { owner, id }: StoredFile,
+  range?: ByteRange,
+): Promise<Uint8Array> {
+  const bytes = await store.readBlob(owner, id, range);
   if (!bytes) throw fileNotFound(id);
   return bytes;
 }

@@ -80,7 +80,7 @@ export function perform(
     case "mcp.call":
       return callTool(call, performance);
     case "file.read":
-      return files.read(call.contentId).then(({ bytes }) => Buffer.from(bytes).toString("base64"));
+      return files.readPart(call.contentId, call.offset);
     case "file.write":
       return write(() => ({ value: files.writeFromAgent(call) }));
     case "schedule":

@@ -6,6 +6,7 @@ import { type JsonObject, type PatchOperation, isRecord } from "../../protocol/j
 import type { Prompt } from "../../protocol/models.js";
 import type { Statement } from "../../protocol/sql.js";
 import { sandboxCallSchemas } from "../sandboxes/schemas.js";
+import { MAX_FILE_BYTES } from "./files.js";
 
 const MAX_WAIT_MS = 365 * 86_400_000;
 const LATEST_TIME = Date.UTC(3000, 0);
@@ -130,7 +131,11 @@ const callSchema: z.ZodType<Call> = z.discriminatedUnion("kind", [
   z.object({ kind: z.literal("mcp.list"), server: id }),
   z.object({ kind: z.literal("mcp.call"), server: id, name: id, arguments: record }),
   ...sandboxCallSchemas,
-  z.object({ kind: z.literal("file.read"), contentId: id }),
+  z.object({
+    kind: z.literal("file.read"),
+    contentId: id,
+    offset: z.int().min(0).max(MAX_FILE_BYTES),
+  }),
   z.object({
     kind: z.literal("file.write"),
     name: id,

@@ -1,4 +1,5 @@
-import { allowCaching, readUpload, sendDownload } from "../content.js";
+import { sendFile } from "../download.js";
+import { readUpload } from "../upload.js";
 import { BRANCH, route } from "./route.js";
 
 export const contentRoutes = [
@@ -28,7 +29,7 @@ export const contentRoutes = [
     access: "owner",
     summary: "Download a file",
     handle: async ({ engine, address, id, outgoing }) =>
-      sendDownload(outgoing, await engine.contents.download(address, id)),
+      sendFile(outgoing, engine.contents, await engine.contents.find(address, id)),
   }),
   route({
     method: "DELETE",
@@ -51,9 +52,8 @@ export const contentRoutes = [
     access: "public",
     summary: "Download a file by a signed link",
     async handle({ engine, id, outgoing }) {
-      const download = await engine.contents.downloadSigned(id);
-      allowCaching(outgoing);
-      sendDownload(outgoing, download);
+      const file = await engine.contents.findSigned(id);
+      await sendFile(outgoing, engine.contents, file, { mayBeCached: true });
     },
   }),
 ];

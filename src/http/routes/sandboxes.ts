@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { MAX_HISTORY_PAGE } from "../../protocol/sandbox.js";
-import { sendDownload } from "../content.js";
+import { sendDownload } from "../download.js";
 import { countInQuery } from "../schemas.js";
 import { BRANCH, route } from "./route.js";
 

@@ -1,10 +1,13 @@
 /** Reads what appends have stored beside a branch's records. */
 import { quote, unquote } from "../names.js";
-import type { LogPoint, Page, Snapshot } from "../store.js";
+import type { ByteRange, LogPoint, Page, Snapshot } from "../store.js";
 import { inflatePage, type StoredPage } from "../stored-page.js";
 import { refOfKey } from "./branches.js";
 import type { Query } from "./database.js";
 import { bounded, byGivenRow, given, lookupKey, sql, type Sql } from "./sql.js";
+
+/** A blob is read this much at a time, since decoding a row holds up everything else. */
+const PIECE_BYTES = 2 ** 20;
 
 export type MarkName = [key: string, name: string];
 
@@ -35,11 +38,22 @@ export async function readBlob(
   query: Query,
   key: string,
   id: string,
+  { start, end }: ByteRange = { start: 0, end: Infinity },
 ): Promise<Uint8Array | undefined> {
-  const [row] = await query<{ bytes: Buffer }>(
-    sql`SELECT bytes FROM blobs WHERE branch = ${refOfKey(key)} AND id = ${lookupKey(id)}`,
-  );
-  return row?.bytes;
+  let bytes: Uint8Array | undefined;
+  let filled = 0;
+  do {
+    const from = start + filled;
+    const [row] = await query<{ size: number; piece: Buffer }>(sql`
+      SELECT length(bytes) AS size,
+        substr(bytes, ${from + 1}::int, ${Math.min(end - from, PIECE_BYTES)}::int) AS piece
+      FROM blobs WHERE branch = ${refOfKey(key)} AND id = ${lookupKey(id)}`);
+    if (!row) return undefined;
+    bytes ??= new Uint8Array(Math.max(0, Math.min(end, row.size) - start));
+    bytes.set(row.piece, filled);
+    filled += row.piece.length;
+  } while (filled < bytes.length);
+  return bytes;
 }
 
 /** It seeks from one page number to the next, where DISTINCT ON would pass over every version. */

@@ -128,7 +128,7 @@ function storeCalls(database: Database, node: () => string, claims: Claims, pack
     locate: (key, sequenceNumber) => segments.locate(query, key, sequenceNumber),
     readSnapshot: (key, position) => holdings.readSnapshot(query, key, position),
     findMark: (key, name) => findMark([key, name]),
-    readBlob: (key, id) => holdings.readBlob(query, key, id),
+    readBlob: (key, id, range) => holdings.readBlob(query, key, id, range),
     readPages: (key, cubby, position, after, limit) =>
       holdings.readPages(query, key, { cubby, position, after, limit }),
 

@@ -1,5 +1,6 @@
 /** Blobs may be large, so they skip the tail, and are written, read and removed a part at a time. */
 import { setImmediate as nextPass } from "node:timers/promises";
+import type { ByteRange } from "../store.js";
 import { quote, type Database } from "./driver.js";
 import { STEP_BYTES } from "./steps.js";
 
@@ -54,17 +55,22 @@ export async function readBlob(
   database: Database,
   branchRef: number,
   id: string,
+  { start, end }: ByteRange = { start: 0, end: Infinity },
 ): Promise<Uint8Array | undefined> {
   const blob = findBlob(database, branchRef, id);
   if (!blob) return undefined;
-  const bytes = new Uint8Array(blob.size);
-  for (const [part, room] of partsOf(bytes)) {
-    if (part > 0) await nextPass();
+  const bytes = new Uint8Array(Math.max(0, Math.min(end, blob.size) - start));
+  for (let filled = 0; filled < bytes.length;) {
+    if (filled > 0) await nextPass();
+    const part = Math.floor((start + filled) / PART_BYTES);
     const sql = "SELECT bytes FROM blob_parts WHERE branch = ? AND blob = ? AND part = ?";
     const stored = database.get<{ bytes: Uint8Array }>(sql, branchRef, blob.ref, part);
     // It has been removed meanwhile.
     if (!stored) return undefined;
-    room.set(stored.bytes);
+    const from = (start + filled) % PART_BYTES;
+    const piece = stored.bytes.subarray(from, from + bytes.length - filled);
+    bytes.set(piece, filled);
+    filled += piece.length;
   }
   return bytes;
 }

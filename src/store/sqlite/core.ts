@@ -5,7 +5,7 @@ import { type Clock, systemClock } from "../../protocol/clock.js";
 import { Branches, type Branch } from "./branches.js";
 import type { Database } from "./driver.js";
 import { emptyWriteAheadLog } from "./erasure.js";
-import { collectSomeGarbage, hasGarbage } from "./garbage.js";
+import { type StagingRefs, collectSomeGarbage, hasGarbage } from "./garbage.js";
 import { type AfterCommit, GroupCommit, type Write } from "./group-commit.js";
 import { Reports } from "./reports.js";
 import { Segments } from "./segments.js";
@@ -22,6 +22,8 @@ export class Core {
   readonly reports: Reports;
   /** The branches that are writing ahead of a commit, each with the epoch that it does so under. */
   readonly staging = new Map<Branch, number>();
+  /** The refs of the unnamed cubbies that are being written ahead of a commit. */
+  readonly stagingCubbies = new Set<number>();
   readonly #restTimer: NodeJS.Timeout;
   #rowAtLastCheck = 0;
   #purging: Promise<void> = Promise.resolve();
@@ -134,9 +136,10 @@ export class Core {
     }
   }
 
-  #stagingRefs(): number[] {
-    return [...this.staging].flatMap(([branch, epoch]) =>
+  #stagingRefs(): StagingRefs {
+    const branches = [...this.staging].flatMap(([branch, epoch]) =>
       branch.epoch === epoch ? branch.ref : [],
     );
+    return { branches, cubbies: [...this.stagingCubbies] };
   }
 }

@@ -1,6 +1,7 @@
 /**
  * Removing a row takes as long as writing it, so a delete only detaches its branch, blob or cubby.
- * The rows go here, a step in each transaction. So does what was staged for a commit that never came.
+ * The rows go here, a step in each transaction. So does what was staged for a commit that never came,
+ * and a shared cubby's staged pages are moved into place.
  */
 import type { Database, SqlValue } from "./driver.js";
 import { STEP_BYTES } from "./steps.js";
@@ -34,31 +35,38 @@ interface Garbage {
   ref: number;
   branch: number;
   position: number;
+  mergesInto: number | null;
+}
+
+/** The refs of those whose commits are still to come. */
+export interface StagingRefs {
+  branches: number[];
+  cubbies: number[];
 }
 
 const NEXT_GARBAGE = `
 WITH wanted AS (SELECT value FROM json_each(?))
-SELECT 'staged_pages' AS owner, rowid AS ref, branch, after AS position FROM staged_pages
+SELECT 'shared_cubbies' AS owner, ref, 0 AS branch, 0 AS position, merges_into AS mergesInto
+  FROM shared_cubbies WHERE name IS NULL AND ref NOT IN (SELECT value FROM json_each(?))
+UNION ALL SELECT 'staged_pages', rowid, branch, after, NULL FROM staged_pages
   WHERE branch NOT IN wanted
-UNION ALL SELECT 'blobs', ref, branch, 0 FROM blobs WHERE id IS NULL AND branch NOT IN wanted
-UNION ALL SELECT 'branches', ref, ref, 0 FROM branches WHERE session IS NULL
-UNION ALL SELECT 'shared_cubbies', ref, 0, 0 FROM shared_cubbies WHERE name IS NULL
+UNION ALL SELECT 'blobs', ref, branch, 0, NULL FROM blobs WHERE id IS NULL AND branch NOT IN wanted
+UNION ALL SELECT 'branches', ref, ref, 0, NULL FROM branches WHERE session IS NULL
 LIMIT 1`;
 
-/** `staging` has the refs of the branches whose commits are still to come. */
-export function hasGarbage(database: Database, staging: number[]): boolean {
+export function hasGarbage(database: Database, staging: StagingRefs): boolean {
   return nextGarbage(database, staging) !== undefined;
 }
 
-export function collectSomeGarbage(database: Database, staging: number[]): void {
+export function collectSomeGarbage(database: Database, staging: StagingRefs): void {
   const step = new Step(database);
   for (let garbage; (garbage = nextGarbage(database, staging)) && step.empty(garbage);) {
     database.run(`DELETE FROM ${garbage.owner} WHERE rowid = ?`, garbage.ref);
   }
 }
 
-function nextGarbage(database: Database, staging: number[]): Garbage | undefined {
-  return database.get<Garbage>(NEXT_GARBAGE, JSON.stringify(staging));
+function nextGarbage(database: Database, { branches, cubbies }: StagingRefs): Garbage | undefined {
+  return database.get<Garbage>(NEXT_GARBAGE, JSON.stringify(branches), JSON.stringify(cubbies));
 }
 
 class Step {
@@ -67,7 +75,7 @@ class Step {
   constructor(private readonly database: Database) {}
 
   /** Returns whether the budget was enough to remove all that it holds. */
-  empty({ owner, ref, branch, position }: Garbage): boolean {
+  empty({ owner, ref, branch, position, mergesInto }: Garbage): boolean {
     switch (owner) {
       case "branches":
         return BRANCH_TABLES.every((table) => this.#remove(table, "branch = ?", branch));
@@ -76,11 +84,31 @@ class Step {
       case "staged_pages":
         return this.#remove(PAGE_VERSIONS, "branch = ? AND position > ?", branch, position);
       case "shared_cubbies":
-        return this.#remove(SHARED_PAGES, "cubby = ?", ref);
+        if (mergesInto === null) return this.#remove(SHARED_PAGES, "cubby = ?", ref);
+        return this.#merge(ref, mergesInto);
     }
   }
 
-  #remove({ name, key, bulk }: Table, where: string, ...values: SqlValue[]): boolean {
+  #remove(table: Table, where: string, ...values: SqlValue[]): boolean {
+    return this.#spendOn(table, where, values, (chosen, bound) =>
+      this.database.run(`DELETE FROM ${table.name} WHERE ${chosen}`, ...bound),
+    );
+  }
+
+  #merge(from: number, into: number): boolean {
+    return this.#spendOn(SHARED_PAGES, "cubby = ?", [from], (chosen, bound) => {
+      const sql = `UPDATE OR REPLACE shared_pages SET cubby = ? WHERE ${chosen}`;
+      this.database.run(sql, into, ...bound);
+    });
+  }
+
+  /** Gives `change` a condition that chooses as many of these rows as the budget allows. */
+  #spendOn(
+    { name, key, bulk }: Table,
+    where: string,
+    values: SqlValue[],
+    change: (chosen: string, bound: SqlValue[]) => void,
+  ): boolean {
     const first = `FROM ${name} WHERE ${where} LIMIT ?`;
     const rows = this.database.all<{ size: number | null }>(
       `SELECT length(${bulk}) AS size ${first}`,
@@ -91,10 +119,7 @@ class Step {
     while (count < rows.length && this.#budget > 0) {
       this.#budget -= ROW_COST + (rows[count++]!.size ?? 0);
     }
-    if (count > 0) {
-      const sql = `DELETE FROM ${name} WHERE (${key}) IN (SELECT ${key} ${first})`;
-      this.database.run(sql, ...values, count);
-    }
+    if (count > 0) change(`(${key}) IN (SELECT ${key} ${first})`, [...values, count]);
     this.#budget -= ROW_COST;
     return this.#budget > 0;
   }

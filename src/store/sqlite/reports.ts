@@ -1,6 +1,6 @@
 /**
- * Reports read usage and scores across sessions, so they take longer the more is stored. They run in
- * a thread with a connection of its own, which starts with the first and ends when it is idle.
+ * Reports read usage, scores or a long list of sessions, so they take longer the more is stored. They
+ * run in a thread with a connection of its own, which starts with the first and ends when idle.
  */
 import { once } from "node:events";
 import { Worker } from "node:worker_threads";
@@ -8,11 +8,20 @@ import { OneAtATime } from "../../protocol/one-at-a-time.js";
 import { packagePath } from "../../system/launch.js";
 import type { Database } from "./driver.js";
 import { listRiskAndAutonomy, listScores, sumScores, sumToolCalls } from "./evals.js";
+import { orderedPage } from "./ordered-page.js";
 import { listUsage, sumUsage } from "./usage.js";
 
 const IDLE_MS = 10_000;
 
-const QUERIES = { listUsage, sumUsage, listScores, sumScores, listRiskAndAutonomy, sumToolCalls };
+const QUERIES = {
+  listUsage,
+  sumUsage,
+  listScores,
+  sumScores,
+  listRiskAndAutonomy,
+  sumToolCalls,
+  orderedPage,
+};
 
 type Name = keyof typeof QUERIES;
 type Query<Named extends Name> = (typeof QUERIES)[Named];

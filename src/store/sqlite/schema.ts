@@ -138,13 +138,15 @@ CREATE TABLE blob_parts (
   UNIQUE (branch, blob, part)
 ) STRICT;
 
--- Without a name, a cubby is garbage.
+-- Without a name, it holds pages that await their commit, or their merge, or are garbage.
 CREATE TABLE shared_cubbies (
   ref INTEGER PRIMARY KEY,
   name TEXT UNIQUE,
   user_id TEXT,
-  state TEXT NOT NULL
+  state TEXT NOT NULL,
+  merges_into INTEGER REFERENCES shared_cubbies ON DELETE SET NULL
 ) STRICT;
+CREATE INDEX merging_cubbies ON shared_cubbies (merges_into) WHERE merges_into IS NOT NULL;
 CREATE INDEX shared_cubbies_by_user ON shared_cubbies (user_id) WHERE user_id IS NOT NULL;
 
 CREATE TABLE shared_pages (

@@ -2,9 +2,17 @@
 import { EVERY_SESSION, SAMPLE_SIZE, termsOf } from "../search-terms.js";
 import type { SessionQuery, SessionRow } from "../store.js";
 import type { Database } from "./driver.js";
-import { orderedPage } from "./ordered-page.js";
+import type { PageQuery } from "./ordered-page.js";
 
 const COLUMNS = { createdAt: "created_at", lastActivity: "last_activity" };
+/** Passing over this many sessions takes a few milliseconds at most. */
+const SHORT_WALK = 2000;
+
+export interface SearchPlan {
+  page: PageQuery;
+  /** It may pass over many sessions: for its offset, or because they lack a term. */
+  mayBeLong: boolean;
+}
 
 export class SessionTerms {
   readonly #database: Database;
@@ -35,10 +43,10 @@ export class SessionTerms {
   }
 
   /** Walks the rarest term's sessions in order, and keeps those that have the other terms too. */
-  search(terms: string[], query: SessionQuery, newer: Map<number, number>): number[] {
+  plan(terms: string[], query: SessionQuery, newer: Map<number, number>): SearchPlan {
     const rarest = this.#rarest(terms, query);
     const others = terms.filter((term) => term !== rarest);
-    return orderedPage(this.#database, {
+    const page = {
       sql: `SELECT session AS ref, ${COLUMNS[query.sortBy]} AS time FROM session_terms AS found
             WHERE term = ? AND (? = 0 OR ? = (
               SELECT count(*) FROM session_terms
@@ -48,7 +56,14 @@ export class SessionTerms {
       direction: directionOf(query),
       limit: query.limit,
       offset: query.offset,
-    });
+    };
+    const passesOver = others.length > 0 || query.offset > SHORT_WALK;
+    return { page, mayBeLong: passesOver && this.#isCommon(rarest) };
+  }
+
+  #isCommon(term: string): boolean {
+    const sql = `SELECT 1 FROM session_terms WHERE term = ? LIMIT 1 OFFSET ${SHORT_WALK}`;
+    return this.#database.get(sql, term) !== undefined;
   }
 
   /** The term whose first sessions reach furthest along the order asked for. */

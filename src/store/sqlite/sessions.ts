@@ -1,10 +1,10 @@
 /** Sessions and their grants. The activity of their branches waits in memory until a fold. */
 import type { Metadata } from "../../protocol/resources.js";
 import { termsOf } from "../search-terms.js";
-import type { SessionQuery, SessionRow } from "../store.js";
+import { type SessionQuery, type SessionRow, metadataText } from "../store.js";
 import { quote, unquote, type Database } from "./driver.js";
 import type { AfterCommit } from "./group-commit.js";
-import { SessionTerms } from "./session-terms.js";
+import { type SearchPlan, SessionTerms } from "./session-terms.js";
 
 interface StoredSession {
   ref: number;
@@ -57,11 +57,17 @@ export class Sessions {
     return this.#find(id)?.ref;
   }
 
-  search(query: SessionQuery): SessionRow[] {
+  planSearch(query: SessionQuery): SearchPlan {
     const terms = termsOf(query);
     const newer =
       query.sortBy === "lastActivity" ? this.#recentMatches(terms) : new Map<number, number>();
-    return this.#terms.search(terms, query, newer).map((ref) => this.#load(ref));
+    return this.#terms.plan(terms, query, newer);
+  }
+
+  /** Leaves out any that has been deleted or changed since the search found it. */
+  loadFound(refs: number[], query: SessionQuery): SessionRow[] {
+    const found = refs.flatMap((ref) => this.#load(ref) ?? []);
+    return found.filter((session) => matches(session, query));
   }
 
   update(
@@ -134,17 +140,17 @@ export class Sessions {
 
   /** The true `lastActivity` of each session that has these terms and unfolded activity. */
   #recentMatches(terms: string[]): Map<number, number> {
-    const matches = new Map<number, number>();
+    const times = new Map<number, number>();
     for (const [ref, recent] of this.#recent) {
       if (!recent.terms) {
-        const session = this.#load(ref);
+        const session = this.#load(ref)!;
         recent.time = session.lastActivity;
         recent.terms = new Set(termsOf(session));
       }
       const known = recent.terms;
-      if (terms.every((term) => known.has(term))) matches.set(ref, recent.time);
+      if (terms.every((term) => known.has(term))) times.set(ref, recent.time);
     }
-    return matches;
+    return times;
   }
 
   /** Makes the next search read the row again. */
@@ -157,8 +163,9 @@ export class Sessions {
     return this.#database.get("SELECT * FROM sessions WHERE id = ?", quote(id));
   }
 
-  #load(ref: number): SessionRow {
-    return this.#toRow(this.#database.get("SELECT * FROM sessions WHERE ref = ?", ref)!);
+  #load(ref: number): SessionRow | undefined {
+    const stored = this.#database.get<StoredSession>("SELECT * FROM sessions WHERE ref = ?", ref);
+    return stored && this.#toRow(stored);
   }
 
   #toRow(stored: StoredSession): SessionRow {
@@ -170,4 +177,12 @@ export class Sessions {
       metadata: JSON.parse(stored.metadata) as Metadata,
     };
   }
+}
+
+function matches({ userId, metadata }: SessionRow, query: SessionQuery): boolean {
+  const hasEntry = ([name, value]: [string, unknown]): boolean =>
+    Object.hasOwn(metadata, name) && metadataText(metadata[name]) === metadataText(value);
+  return (
+    (query.userId ?? userId) === userId && Object.entries(query.metadata ?? {}).every(hasEntry)
+  );
 }

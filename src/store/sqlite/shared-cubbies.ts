@@ -27,13 +27,15 @@ export function readSharedPages(
   return rows.map(inflatePage);
 }
 
-export function writeSharedCubby(
-  database: Database,
-  write: SharedCubbyWrite,
-  pages: StoredPage[],
-): boolean {
-  if (getSharedCubby(database, write.name) !== write.expected) return false;
+/** Stores all of the write but its pages. Returns the cubby's ref, unless it is not as expected. */
+export function saveSharedCubby(database: Database, write: SharedCubbyWrite): number | undefined {
+  if (getSharedCubby(database, write.name) !== write.expected) return undefined;
   const ref = saveState(database, write);
+  if (write.receipt) putReceipt(database, ref, write.receipt);
+  return ref;
+}
+
+export function putSharedPages(database: Database, ref: number, pages: StoredPage[]): void {
   for (const { page, deflated } of pages) {
     database.run(
       `INSERT INTO shared_pages (cubby, page, deflated) VALUES (?, ?, ?)
@@ -43,8 +45,21 @@ export function writeSharedCubby(
       deflated,
     );
   }
-  if (write.receipt) putReceipt(database, ref, write.receipt);
-  return true;
+}
+
+/** Returns its ref. */
+export function addUnnamedCubby(database: Database): number {
+  return database.run("INSERT INTO shared_cubbies (state) VALUES ('')").lastInsertRowid;
+}
+
+export function mergeInto(database: Database, unnamedRef: number, ref: number): void {
+  database.run("UPDATE shared_cubbies SET merges_into = ? WHERE ref = ?", ref, unnamedRef);
+}
+
+export function hasUnmergedPages(database: Database, name: string): boolean {
+  const sql = `SELECT 1 FROM shared_cubbies
+               WHERE merges_into = (SELECT ref FROM shared_cubbies WHERE name = ?)`;
+  return database.get(sql, quote(name)) !== undefined;
 }
 
 export function findReceipt(

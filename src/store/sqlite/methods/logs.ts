@@ -79,8 +79,8 @@ export function logMethods(core: Core): Pick<Store, Names> {
     findMark: (key, name) =>
       core.readBranch(key, undefined, (branch) => findMark(database, branch, name)),
 
-    readBlob: (key, id) =>
-      core.readBranch(key, undefined, ({ ref }) => readBlob(database, ref, id)),
+    readBlob: (key, id, range) =>
+      core.readBranch(key, undefined, ({ ref }) => readBlob(database, ref, id, range)),
 
     readPages: (key, cubby, position, after, limit) =>
       core.readBranch(key, [], ({ ref }) =>

@@ -3,6 +3,7 @@ import type { Store } from "../../store.js";
 import { mainBranchRow } from "../branches.js";
 import type { Core } from "../core.js";
 import { listValues, updateValue } from "../named-values.js";
+import { orderedPage } from "../ordered-page.js";
 
 type Names =
   | "createSession"
@@ -30,7 +31,14 @@ export function sessionMethods(core: Core): Pick<Store, Names> {
 
     getSession: (id) => core.read(() => sessions.get(id)),
 
-    searchSessions: (query) => core.read(() => sessions.search(query)),
+    async searchSessions(query) {
+      core.requireOpen();
+      const { page, mayBeLong } = sessions.planSearch(query);
+      const refs = mayBeLong
+        ? await core.reports.run("orderedPage", page)
+        : orderedPage(database, page);
+      return sessions.loadFound(refs, query);
+    },
 
     updateSession: (id, time, change) =>
       core.write((afterCommit) => sessions.update(id, time, change, afterCommit)),

@@ -1,15 +1,10 @@
 /** What many conversations share: cubbies, the list of reviews, and agents' code. */
 import type { Store } from "../../store.js";
-import { deflateInSteps } from "../../stored-page.js";
 import { getBundle, pruneBundles, putBundle } from "../bundles.js";
 import type { Core } from "../core.js";
 import { findReview, listReviews } from "../reviews.js";
-import {
-  findReceipt,
-  getSharedCubby,
-  readSharedPages,
-  writeSharedCubby,
-} from "../shared-cubbies.js";
+import { findReceipt, getSharedCubby } from "../shared-cubbies.js";
+import { readMergedPages, writeSharedCubby } from "../shared-staging.js";
 
 type Names =
   | "getSharedCubby"
@@ -23,21 +18,12 @@ type Names =
   | "pruneBundles";
 
 export function sharedMethods(core: Core): Pick<Store, Names> {
-  const { database, branches } = core.tables;
+  const { database } = core.tables;
   return {
     getSharedCubby: (name) => core.read(() => getSharedCubby(database, name)),
 
-    readSharedPages: (name, after, limit) =>
-      core.read(() => readSharedPages(database, name, after, limit)),
-
-    async writeSharedCubby(write) {
-      const pages = await deflateInSteps(write.pages);
-      const { receipt } = write;
-      return core.write(() => {
-        if (receipt && !branches.claimed(receipt.branchKey, receipt.epoch)) return false;
-        return writeSharedCubby(database, write, pages);
-      });
-    },
+    readSharedPages: (name, after, limit) => readMergedPages(core, name, after, limit),
+    writeSharedCubby: (write) => writeSharedCubby(core, write),
 
     findReceipt: (name, branchKey, call) =>
       core.read(() => findReceipt(database, name, branchKey, call)),
