@@ -2,23 +2,25 @@ import { randomBytes } from "node:crypto";
 import { statSync } from "node:fs";
 import path from "node:path";
 import { expect, it } from "vitest";
+import { patched } from "../../src/protocol/patch.js";
 import { callerAgent, chatPath, payloadOf, refusalOf } from "../access/support.js";
 import { agentFolder, onMessage } from "../support/server.js";
 import { messagesOf, ofType } from "../support/wire.js";
 import { HAS_PRLIMIT, serveCapped } from "./support.js";
 
 const INPUTS = `${chatPath()}/inputs`;
-
-it("holds a hand-written bundle to the limit on state, and keeps the old state", async () => {
-  const { manifest } = await callerAgent();
-  const code = `globalThis.__handlers = {
+/** A hand-written bundle, which sends the outputs that it is given. */
+const SENDER = `globalThis.__handlers = {
     async send({ payload }, { endpoints, auth }) {
       for (const output of payload) {
         await fetch(endpoints.send, { method: "POST", headers: auth, body: JSON.stringify(output) });
       }
     } };`;
+
+it("holds a hand-written bundle to the limit on state, and keeps the old state", async () => {
+  const { manifest } = await callerAgent();
   const limits = { ...manifest.limits, stateBytes: 8000 };
-  const { operator } = await serveCapped({ manifest: { ...manifest, limits }, code });
+  const { operator } = await serveCapped({ manifest: { ...manifest, limits }, code: SENDER });
   const failureOf = async (...payload) =>
     (await operator.turn({ type: "send", payload })).at(-1).errorType;
   const state = async () => (await operator.call("GET", `${chatPath()}/state`)).body.state;
@@ -110,4 +112,39 @@ it.runIf(HAS_PRLIMIT)("refuses work while the disk is full, loses none, and reco
   const events = await user.events();
   expect(messagesOf(events).map(({ text }) => text)).toEqual(accepted);
   expect(ofType(events, "caller")).toHaveLength(accepted.length);
+});
+
+it("fails a turn whose calls' results pile up past their limit, and runs the next", async () => {
+  const source = onMessage(`
+    for (let count = 0; count < Number(input.text); count++) {
+      await ctx.cubby("data").query("SELECT hex(zeroblob(5000))");
+    }`);
+  const config = { cubbies: [{ alias: "data" }], limits: { outputBytes: 50_000 } };
+  const user = await (await serveCapped(agentFolder(source, config))).user("a");
+  expect((await user.turn("12")).at(-1)).toMatchObject({
+    errorType: "OutputLimitError",
+    errorMessage: expect.stringContaining("more than 100000 bytes"),
+  });
+  expect((await user.turn("9")).at(-1).errorType).toBeUndefined();
+});
+
+it("keeps the log and the state in step when a shared patch applies only in part", async () => {
+  const { manifest } = await callerAgent();
+  const server = await serveCapped({ manifest, code: SENDER });
+  const send = async (...payload) =>
+    (await server.operator.turn({ type: "send", payload })).at(-1).errorType;
+  const state = async () => (await server.operator.call("GET", `${chatPath()}/state`)).body.state;
+  const patch = (...patch) => ({ kind: "state.patch", patch });
+  const add = (path, value) => ({ op: "add", path, value });
+
+  const open = { kind: "state.open", version: 1, shared: ["list"], data: { list: [] } };
+  expect(await send(open, patch(add("/list/-", []), add("/list/0/-", 1)))).toBeUndefined();
+  expect(await send(patch(add("/list/0/-", 2), add("/list/5/-", 3)))).toBe("PatchError");
+  expect(await send(patch(add("/list/-", 4)))).toBeUndefined();
+  const before = await state();
+  await server.crash();
+  expect(await state()).toEqual(before);
+  const deltas = ofType(await server.operator.events(), "STATE_DELTA");
+  expect(deltas.map(({ patch }) => patch).reduce(patched, {})).toEqual(before);
+  expect(before.list.at(-1)).toBe(4);
 });

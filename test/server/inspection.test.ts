@@ -40,6 +40,27 @@ it("reads the whole state at any event, through snapshots and into a fork's past
   }
 });
 
+it("lists a turn's patches in order, be they shared, private or both", async () => {
+  const { client, chat } = await start(`
+    class State extends DeltaState { static shared = ["shown"]; defaults() { return {}; } }
+    export default class extends BaseAgent {
+      static State = State;
+      async onMessage(ctx) {
+        for (const change of [{ shown: 1 }, { hidden: 2 }, { hidden: 3, shown: 4 }, { shown: 5 }]) {
+          Object.assign(ctx.state, change);
+          await ctx.emit("changed");
+        }
+      }
+    }`);
+  const deltas = ofType((await chat.turn()).events, "STATE_DELTA");
+  const valuesAt = async (sequence?) => {
+    const { state, patches } = await client.getStateAt(SCOPE, sequence);
+    return [state, patches.map(({ value }) => value)];
+  };
+  expect(await valuesAt()).toEqual([{ shown: 5, hidden: 3 }, [1, 2, 3, 4, 5]]);
+  expect(await valuesAt(deltas[0].sequenceNumber)).toEqual([{ shown: 1 }, [1]]);
+});
+
 it("times a turn's calls and waits across a restart, and keeps no path, query or header", async () => {
   const service = await upstream({
     "/hush": (response) => setTimeout(() => response.end("ok"), 60),

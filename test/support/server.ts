@@ -1,5 +1,6 @@
 /** Real servers for tests, on agents written inline. Everything is cleaned up after each test. */
-import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { mkdirSync, mkdtempSync, writeFileSync } from "node:fs";
+import { rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import path from "node:path";
 import { onTestFinished } from "vitest";
@@ -8,7 +9,8 @@ import { startOnStore } from "./stores.js";
 
 export function scratchFolder() {
   const folder = mkdtempSync(path.join(tmpdir(), "dormer-test-"));
-  onTestFinished(() => rmSync(folder, { recursive: true, force: true }));
+  // A process that was just killed may still finish a write there.
+  onTestFinished(() => rm(folder, { recursive: true, force: true, maxRetries: 5 }));
   return folder;
 }
 
