@@ -27,6 +27,9 @@ const COLLECT = `
   )
   RETURNING sender, serial, body`;
 
+const LEFT_BEHIND = `
+  SELECT FROM mail WHERE recipient = $1 AND sender NOT IN (SELECT id FROM nodes) LIMIT 1`;
+
 const RECALL = `
   WITH recalled AS (
     DELETE FROM mail
@@ -72,12 +75,20 @@ export class Mail<Message> {
     void outbox.rounds.next();
   }
 
-  collect(): Promise<void> {
+  /** A caller need not wait for it. */
+  collect(): Promise<unknown> {
     return this.#collecting.next();
   }
 
+  /** Goes on until it has all that was sent by nodes that have gone. */
+  async collectLastWords(): Promise<void> {
+    const hasMore = async (): Promise<boolean> =>
+      (await this.link.query(LEFT_BEHIND, [this.link.node])).length > 0;
+    while ((await this.#collecting.next()) && (await hasMore()));
+  }
+
   /** Resolves once all that was collected has been received. Its senders can recall the rest. */
-  stopCollecting(): Promise<void> {
+  stopCollecting(): Promise<unknown> {
     this.#isCollecting = false;
     return this.collect();
   }
@@ -133,13 +144,15 @@ export class Mail<Message> {
     if (isDone) this.#outboxes.delete(recipient);
   }
 
-  async #collect(): Promise<void> {
-    if (!this.#isCollecting) return;
+  /** Resolves with whether there may be more. */
+  async #collect(): Promise<boolean> {
+    if (!this.#isCollecting) return false;
     const senders = this.#collected.map(({ sender }) => sender);
     const serials = this.#collected.map(({ serial }) => serial);
     const parcels = await this.link.query<Parcel>(COLLECT, [this.link.node, senders, serials]);
     this.#collected = parcels.map(({ sender, serial }) => ({ sender, serial }));
-    if (parcels.length === PARCELS_AT_ONCE) void this.collect();
+    const isFull = parcels.length === PARCELS_AT_ONCE;
+    if (isFull) void this.collect();
     for (const { sender, serial, body } of parcels.sort((a, b) => a.serial - b.serial)) {
       if (serial <= (this.#lastSerials.get(sender) ?? 0)) continue;
       this.#lastSerials.set(sender, serial);
@@ -147,6 +160,7 @@ export class Mail<Message> {
       this.#unpackers.set(sender, unpacker);
       for (const message of unpacker.add(body)) this.receive(message, sender);
     }
+    return isFull;
   }
 }
 

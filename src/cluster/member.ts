@@ -93,9 +93,10 @@ export class Member {
   #onRenewed(others: Set<string>, askedAt: number): void {
     const gone = [...(this.#known ?? [])].filter((node) => !others.has(node));
     const hasAnyoneGone = !this.#known || gone.length > 0;
-    for (const node of gone) this.mail.forget(node);
     this.#known = others;
-    this.#checkMail(others, askedAt).catch(() => {});
+    void this.#checkMail(others, askedAt)
+      .catch(() => {})
+      .then(() => gone.forEach((node) => this.mail.forget(node)));
     this.watchers.retryIfFailed();
     if (hasAnyoneGone) this.watchers.dropAllBut((node) => node === this.id || others.has(node));
     this.host.beat(hasAnyoneGone);
@@ -106,7 +107,7 @@ export class Member {
     const recall = this.#recallCalls(others);
     // An earlier beat may still be finding out which calls never arrived.
     this.#recalls = Promise.allSettled([this.#recalls, recall]).then(() => {});
-    await Promise.all([recall, this.#recalls, this.mail.collect()]);
+    await Promise.all([recall, this.#recalls, this.mail.collectLastWords()]);
     this.calls.failUnless(others, askedAt);
   }
 

@@ -180,3 +180,20 @@ it("a dead node is removed even where its connections may not be ended", async (
   await b.member.close();
   await expect.poll(() => a.member.membership.others.size, { timeout: 8000 }).toBe(0);
 });
+
+it("gets all the answers of a node that has left, however far behind it is", async () => {
+  const [a, b] = (await startMembers(2)).nodes;
+  const large = randomBytes(30 * 2 ** 20);
+  b.serve = async () => large;
+  let catchUp;
+  const behind = new Promise((resolve) => (catchUp = resolve));
+  intercept(a, "query", COLLECTING, (run) => behind.then(run));
+  const call = a.member.calls.make(b.id, "download", []);
+  await until(() => b.served.length > 0);
+  await b.member.calls.answered();
+  await b.member.leave();
+
+  await until(() => a.member.membership.others.size === 0);
+  catchUp();
+  expect(large.equals(await call)).toBe(true);
+});
