@@ -17,7 +17,7 @@ const LAYERS = {
   effects: ["protocol"],
   engine: ["protocol", "state", "store", "effects"],
   cluster: ["protocol", "store", "engine"],
-  http: ["protocol", "engine"],
+  http: ["protocol", "system", "engine"],
   build: ["protocol", "sdk", "system", "executor"],
   eslint: ["protocol", "system", "build"],
   server: [

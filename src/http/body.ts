@@ -17,7 +17,7 @@ const SHOWN_ISSUES = 3;
 const decoder = new TextDecoder();
 const holds = new WeakMap<IncomingMessage, Hold>();
 
-/** Counts what `readChunks` takes of this request against its sender, until it is answered. */
+/** Counts what `readBytes` takes of this request against its sender, until it is answered. */
 export function meterBody(response: ServerResponse, quotas: Quotas, principal: Principal): void {
   const { "content-length": length = 0, "transfer-encoding": encoding } = response.req.headers;
   if (!encoding && Number(length) <= SMALL_BODY_BYTES) return;
@@ -58,14 +58,7 @@ export function validate<Value>(schema: z.ZodType<Value>, value: unknown, what: 
   throw new HttpError(400, "InvalidRequest", `The ${what} is not valid. ${issues.join("; ")}.`);
 }
 
-export async function readBytes(
-  request: IncomingMessage,
-  limit: number,
-): Promise<Buffer<ArrayBuffer>> {
-  return Buffer.concat(await readChunks(request, limit));
-}
-
-export function readChunks(request: IncomingMessage, limit: number): Promise<Buffer[]> {
+export function readBytes(request: IncomingMessage, limit: number): Promise<Buffer<ArrayBuffer>> {
   const hold = holds.get(request);
   return new Promise((resolve, reject) => {
     requireSize(Number(request.headers["content-length"]), limit);
@@ -90,7 +83,7 @@ export function readChunks(request: IncomingMessage, limit: number): Promise<Buf
       }
     };
     request.on("data", take);
-    request.on("end", () => resolve(chunks.splice(0)));
+    request.on("end", () => resolve(Buffer.concat(chunks.splice(0))));
     request.on("error", () => stop(cutOff()));
   });
 }

@@ -1,49 +1,43 @@
-/** Takes the file out of a multipart form, a few milliseconds' worth at a time. */
+/** Reads an uploaded file. A large form is parsed in another thread, so that it holds nobody up. */
+import { once } from "node:events";
 import type { IncomingMessage } from "node:http";
-import { setImmediate as nextPass } from "node:timers/promises";
-import type { MultipartPart } from "@remix-run/multipart-parser";
+import { Worker } from "node:worker_threads";
 import { MAX_FILE_BYTES } from "../engine/door/files.js";
-import { readChunks } from "./body.js";
+import { OneAtATime } from "../protocol/one-at-a-time.js";
+import { packagePath } from "../system/launch.js";
+import { readBytes } from "./body.js";
+import { type Form, type Upload, fileOf } from "./form.js";
 import { HttpError } from "./problem.js";
 
-const MAX_FORM_BYTES = MAX_FILE_BYTES + 64 * 1024;
-const LIMITS = { maxFileSize: MAX_FORM_BYTES, maxTotalSize: MAX_FORM_BYTES, maxParts: 100 };
-const CHUNKS_PER_STEP = 16;
+const FORM_OVERHEAD_BYTES = 64 * 1024;
+/** Up to this size it takes a few milliseconds, which is much less than starting a thread. */
+const SMALL_FORM_BYTES = 2 * 2 ** 20;
 
-export async function readUpload(
-  request: IncomingMessage,
-): Promise<{ name: string; type: string | undefined; bytes: Uint8Array }> {
-  const chunks = await readChunks(request, MAX_FORM_BYTES);
-  const parts = await parseForm(request.headers["content-type"] ?? "", chunks).catch(() => []);
-  const file = parts.find(({ name }) => name === "file");
-  if (file?.filename === undefined) {
-    const message =
-      'Send the file as multipart/form-data, in a field named "file", ' +
-      `among ${LIMITS.maxParts} at most.`;
-    throw new HttpError(400, "InvalidUpload", message);
-  }
-  return {
-    name: unescapeName(file.filename),
-    type: file.headers["content-type"],
-    bytes: file.bytes,
-  };
+/** Each takes several times its size in memory. */
+const largeForms = new OneAtATime();
+
+export async function readUpload(request: IncomingMessage): Promise<Upload> {
+  const body = await readBytes(request, MAX_FILE_BYTES + FORM_OVERHEAD_BYTES);
+  const form = { body, contentType: request.headers["content-type"] ?? "" };
+  const isSmall = body.length <= SMALL_FORM_BYTES;
+  const upload = await (isSmall ? fileOf(form) : largeForms.run(() => parseInThread(form)));
+  if (upload) return upload;
+  const message = 'Send the file as multipart/form-data, in a field named "file".';
+  throw new HttpError(400, "InvalidUpload", message);
 }
 
-async function parseForm(contentType: string, chunks: Buffer[]): Promise<MultipartPart[]> {
-  const { MultipartParser, getMultipartBoundary } = await import("@remix-run/multipart-parser");
-  const boundary = getMultipartBoundary(contentType);
-  if (!boundary) return [];
-  const parser = new MultipartParser(boundary, LIMITS);
-  const parts: MultipartPart[] = [];
-  for (const [index, chunk] of chunks.entries()) {
-    parts.push(...parser.write(chunk));
-    if ((index + 1) % CHUNKS_PER_STEP === 0) await nextPass();
+async function parseInThread(form: Form): Promise<Upload | undefined> {
+  const thread = new Worker(packagePath("dist/http/form-thread.js"), {
+    workerData: form,
+    transferList: [form.body.buffer],
+    execArgv: [],
+    // The default reserves 512 MB, which would count against a bound on the server's memory.
+    resourceLimits: { codeRangeSizeMb: 16 },
+  });
+  try {
+    const [upload] = (await once(thread, "message")) as [Upload | undefined];
+    return upload;
+  } finally {
+    await thread.terminate();
   }
-  parser.finish();
-  return parts;
-}
-
-/** Browsers escape only these three, and not the percent sign itself. */
-function unescapeName(name: string): string {
-  return name.replace(/%(0A|0D|22)/gi, decodeURIComponent);
 }

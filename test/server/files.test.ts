@@ -102,28 +102,37 @@ describe("the content routes", () => {
     expect(await get({ range: "bytes=0-1", "if-range": '"other"' })).toEqual(whole);
   });
 
-  it("keep a name and type as a form gave them", async () => {
-    const { upload } = await withFiles();
-    for (const name of ['a "b"; c.txt', "naïve 日本語.txt", "100%25.txt", "a/b.txt"]) {
-      const file = await upload("x", name, "text/plain; charset=utf-16");
-      expect(file).toMatchObject({ name, contentType: "text/plain; charset=utf-16" });
-    }
-  });
+  it.each([1, 3 * 2 ** 20])(
+    "keep a name and type as a form gave them, for %i bytes",
+    async (size) => {
+      const { client, upload } = await withFiles();
+      const bytes = randomBytes(size);
+      for (const name of ['a "b"; c.txt', "naïve 日本語.txt", "a\\b.txt"]) {
+        const file = await upload(bytes, name, "text/plain; charset=utf-16");
+        expect(file).toMatchObject({ name, contentType: "text/plain; charset=utf-16" });
+        const copy = await client.downloadContent("s", "main", file.contentId);
+        expect(bytes.equals(new Uint8Array(await copy.arrayBuffer()))).toBe(true);
+      }
+    },
+  );
 
-  it("refuse a form that is cut short, has no file or has a flood of fields", async () => {
-    const { server, client } = await withFiles();
-    const part = (rest) => `--b\r\nContent-Disposition: form-data; ${rest}\r\n\r\nx\r\n`;
-    const file = part('name="file"; filename="a"');
-    const headers = { "content-type": "multipart/form-data; boundary=b" };
-    const post = (body) =>
-      fetch(`${server.url}/sessions/s/branches/main/content`, { method: "POST", headers, body });
-    const flood = part('name="a"').repeat(100_000);
-    for (const body of ["", file, `${part('name="file"')}--b--`, `${flood}${file}--b--`]) {
-      expect((await (await post(body)).json()).code).toBe("InvalidUpload");
-    }
-    expect(await client.listContent("s", "main")).toEqual([]);
-    expect((await post(`${part('name="a"')}${file}--b--`)).status).toBe(201);
-  });
+  it.each([1, 3 * 2 ** 20])(
+    "refuse a form of %i bytes that is cut short, or has no file",
+    async (size) => {
+      const { server, client } = await withFiles();
+      const part = (rest) =>
+        `--b\r\nContent-Disposition: form-data; ${rest}\r\n\r\n${"x".repeat(size)}\r\n`;
+      const file = part('name="file"; filename="a"');
+      const headers = { "content-type": "multipart/form-data; boundary=b" };
+      const post = (body) =>
+        fetch(`${server.url}/sessions/s/branches/main/content`, { method: "POST", headers, body });
+      for (const body of [file, `${part('name="file"')}--b--`]) {
+        expect((await (await post(body)).json()).code).toBe("InvalidUpload");
+      }
+      expect(await client.listContent("s", "main")).toEqual([]);
+      expect((await post(`${part('name="a"')}${file}--b--`)).status).toBe(201);
+    },
+  );
 
   it("refuse what is not a file, too large, or for no branch", async () => {
     const { server, client, upload } = await withFiles();

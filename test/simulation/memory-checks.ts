@@ -52,7 +52,7 @@ async function checkFiles({ contents }, address, events) {
   assertDistinct(names, "the file");
   for (const name of payloads(events, "filed")) assert.ok(names.includes(name), `${name} is lost.`);
   for (const { contentId, name } of files) {
-    const { bytes } = await contents.download(address, contentId);
+    const bytes = await contents.read(await contents.find(address, contentId));
     assert.equal(new TextDecoder().decode(bytes), name);
   }
 }

@@ -3,6 +3,7 @@ import { cpSync } from "node:fs";
 import { join } from "node:path";
 import { setImmediate as nextPass } from "node:timers/promises";
 import { expect, it, vi } from "vitest";
+import { openSource } from "../../src/store/move/source.js";
 import { claimWriter, event, newWriter, pageTexts, pages, readForward } from "./fixtures.js";
 import { openParts, temporaryFolder } from "./sqlite-fixtures.js";
 
@@ -126,7 +127,10 @@ async function duringSharedWrite({ store, database }) {
 }
 
 async function expectSharedPages(store, expected) {
-  const stored = await store.readSharedPages("s", 0, 5000);
+  const stored = [];
+  for (let some; (some = await store.readSharedPages("s", stored.at(-1)?.[0] ?? 0, 300))[0];) {
+    stored.push(...some);
+  }
   expect(stored.map(([page]) => page)).toEqual(expected.map(([page]) => page));
   expect(stored.every(([, bytes], index) => !Buffer.compare(bytes, expected[index][1]))).toBe(true);
 }
@@ -155,8 +159,13 @@ it.each(["before", "after"])("is whole after a crash just %s such a commit", asy
   cpSync(folder, copy, { recursive: true });
   await first.store.close();
 
-  const { store, database } = openParts(join(copy, "dormer.db"));
   const written = when === "after" ? PAGES : pages({ 1: "old" });
+  // `dormer move` reads a folder without changing it.
+  const source = openSource(copy);
+  await expectSharedPages(source.store, [...written, ...pages({ 2000: "kept" })]);
+  await source.store.close();
+
+  const { store, database } = openParts(join(copy, "dormer.db"));
   expect(await store.getSharedCubby("s")).toBe(when === "after" ? "new" : "old");
   await expectSharedPages(store, [...written, ...pages({ 2000: "kept" })]);
   await expect.poll(() => count(database, "shared_cubbies")).toBe(1);

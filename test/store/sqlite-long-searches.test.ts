@@ -1,5 +1,6 @@
 import { join } from "node:path";
-import { expect, it, vi } from "vitest";
+import { expect, it, onTestFinished, vi } from "vitest";
+import { Reports } from "../../src/store/sqlite/reports.js";
 import { createSession, newWriter } from "./fixtures.js";
 import { openParts, temporaryFolder } from "./sqlite-fixtures.js";
 
@@ -38,8 +39,13 @@ it("leaves a far offset, and a search for two common terms, to another thread", 
 
 it("gives no session that has gone, or ceased to match, while it searched", async () => {
   const { store, search } = await crowdedStore();
-  const searching = search({ metadata: { odd: "yes", even: "yes" } });
-  await Promise.all([store.deleteSession("s2"), store.updateSession("s1", 1, () => ({}))]);
-  expect(await searching).toEqual(["s0"]);
+  const { run } = Reports.prototype;
+  const spy = vi.spyOn(Reports.prototype, "run").mockImplementation(async function (...request) {
+    const found = await run.apply(this, request);
+    await Promise.all([store.deleteSession("s2"), store.updateSession("s1", 1, () => ({}))]);
+    return found;
+  });
+  onTestFinished(() => spy.mockRestore());
+  expect(await search({ metadata: { odd: "yes", even: "yes" } })).toEqual(["s0"]);
   await store.close();
 });

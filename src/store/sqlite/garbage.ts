@@ -4,6 +4,7 @@
  * and a shared cubby's staged pages are moved into place.
  */
 import type { Database, SqlValue } from "./driver.js";
+import type { Merge } from "./shared-cubbies.js";
 import { STEP_BYTES } from "./steps.js";
 
 /** The fixed cost of removing a row, as bytes that take as long. */
@@ -65,6 +66,12 @@ export function collectSomeGarbage(database: Database, staging: StagingRefs): vo
   }
 }
 
+/** A step of this merge, whatever else there is to do. */
+export function mergeSomePages(database: Database, merge: Merge): void {
+  const isDone = new Step(database).merge(merge);
+  if (isDone) database.run("DELETE FROM shared_cubbies WHERE ref = ?", merge.ref);
+}
+
 function nextGarbage(database: Database, { branches, cubbies }: StagingRefs): Garbage | undefined {
   return database.get<Garbage>(NEXT_GARBAGE, JSON.stringify(branches), JSON.stringify(cubbies));
 }
@@ -85,21 +92,21 @@ class Step {
         return this.#remove(PAGE_VERSIONS, "branch = ? AND position > ?", branch, position);
       case "shared_cubbies":
         if (mergesInto === null) return this.#remove(SHARED_PAGES, "cubby = ?", ref);
-        return this.#merge(ref, mergesInto);
+        return this.merge({ ref, mergesInto });
     }
+  }
+
+  merge({ ref, mergesInto }: Merge): boolean {
+    return this.#spendOn(SHARED_PAGES, "cubby = ?", [ref], (chosen, bound) => {
+      const sql = `UPDATE OR REPLACE shared_pages SET cubby = ? WHERE ${chosen}`;
+      this.database.run(sql, mergesInto, ...bound);
+    });
   }
 
   #remove(table: Table, where: string, ...values: SqlValue[]): boolean {
     return this.#spendOn(table, where, values, (chosen, bound) =>
       this.database.run(`DELETE FROM ${table.name} WHERE ${chosen}`, ...bound),
     );
-  }
-
-  #merge(from: number, into: number): boolean {
-    return this.#spendOn(SHARED_PAGES, "cubby = ?", [from], (chosen, bound) => {
-      const sql = `UPDATE OR REPLACE shared_pages SET cubby = ? WHERE ${chosen}`;
-      this.database.run(sql, into, ...bound);
-    });
   }
 
   /** Gives `change` a condition that chooses as many of these rows as the budget allows. */

@@ -5,26 +5,39 @@ import { quote, unquote, type Database } from "./driver.js";
 
 type Receipt = NonNullable<SharedCubbyWrite["receipt"]>;
 
+/** An unnamed cubby, and the one that its pages belong to. */
+export interface Merge {
+  ref: number;
+  mergesInto: number;
+}
+
 export function getSharedCubby(database: Database, name: string): string | undefined {
   const sql = "SELECT state FROM shared_cubbies WHERE name = ?";
   const stored = database.get<{ state: string }>(sql, quote(name));
   return stored && unquote(stored.state);
 }
 
+/** Pages that have yet to be merged count as if they had been. */
 export function readSharedPages(
   database: Database,
   name: string,
   after: number,
   limit: number,
 ): Page[] {
-  const rows = database.all<StoredPage>(
-    `SELECT page, deflated FROM shared_cubbies JOIN shared_pages ON cubby = ref
-     WHERE name = ? AND page > ? ORDER BY page LIMIT ?`,
+  const refs = database.all<{ ref: number }>(
+    `WITH named AS (SELECT ref FROM shared_cubbies WHERE name = ?)
+     SELECT ref, 0 AS is_newer FROM named
+     UNION ALL SELECT ref, 1 FROM shared_cubbies WHERE merges_into IN named ORDER BY is_newer`,
     quote(name),
-    after,
-    limit,
   );
-  return rows.map(inflatePage);
+  const sql =
+    "SELECT page, deflated FROM shared_pages WHERE cubby = ? AND page > ? ORDER BY page LIMIT ?";
+  const rows = refs.flatMap(({ ref }) => database.all<StoredPage>(sql, ref, after, limit));
+  const latest = [...new Map(rows.map((row) => [row.page, row])).values()];
+  return latest
+    .sort((a, b) => a.page - b.page)
+    .slice(0, limit)
+    .map(inflatePage);
 }
 
 /** Stores all of the write but its pages. Returns the cubby's ref, unless it is not as expected. */
@@ -56,10 +69,10 @@ export function mergeInto(database: Database, unnamedRef: number, ref: number): 
   database.run("UPDATE shared_cubbies SET merges_into = ? WHERE ref = ?", ref, unnamedRef);
 }
 
-export function hasUnmergedPages(database: Database, name: string): boolean {
-  const sql = `SELECT 1 FROM shared_cubbies
+export function findMerge(database: Database, name: string): Merge | undefined {
+  const sql = `SELECT ref, merges_into AS mergesInto FROM shared_cubbies
                WHERE merges_into = (SELECT ref FROM shared_cubbies WHERE name = ?)`;
-  return database.get(sql, quote(name)) !== undefined;
+  return database.get(sql, quote(name));
 }
 
 export function findReceipt(

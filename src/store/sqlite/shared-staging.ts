@@ -3,35 +3,28 @@
  * Its commit only says which cubby that one merges into. The garbage collector then moves the pages
  * there, or removes them if no commit came.
  */
-import type { Page, SharedCubbyWrite } from "../store.js";
+import type { SharedCubbyWrite } from "../store.js";
 import { deflatePages, inSteps } from "../stored-page.js";
 import type { Core } from "./core.js";
+import { mergeSomePages } from "./garbage.js";
 import {
   addUnnamedCubby,
-  hasUnmergedPages,
+  findMerge,
   mergeInto,
   putSharedPages,
-  readSharedPages,
   saveSharedCubby,
 } from "./shared-cubbies.js";
-
-export async function readMergedPages(
-  core: Core,
-  name: string,
-  after: number,
-  limit: number,
-): Promise<Page[]> {
-  const { database } = core.tables;
-  core.requireOpen();
-  while (hasUnmergedPages(database, name)) await core.collectGarbage();
-  return readSharedPages(database, name, after, limit);
-}
 
 export async function writeSharedCubby(core: Core, write: SharedCubbyWrite): Promise<boolean> {
   const { database } = core.tables;
   core.requireOpen();
   // Or else an earlier write's pages would be moved over this one's.
-  while (hasUnmergedPages(database, write.name)) await core.collectGarbage();
+  while (findMerge(database, write.name)) {
+    await core.write(() => {
+      const merge = findMerge(database, write.name);
+      if (merge) mergeSomePages(database, merge);
+    });
+  }
   const steps = inSteps(write.pages);
   if (steps.length <= 1) {
     const pages = deflatePages(write.pages);
@@ -39,6 +32,7 @@ export async function writeSharedCubby(core: Core, write: SharedCubbyWrite): Pro
   }
 
   let staged = 0;
+  let isStored = false;
   try {
     await core.write((afterCommit) => {
       const ref = addUnnamedCubby(database);
@@ -47,10 +41,12 @@ export async function writeSharedCubby(core: Core, write: SharedCubbyWrite): Pro
     for (const pages of steps) {
       await core.write(() => putSharedPages(database, staged, deflatePages(pages)));
     }
-    return await commit(core, write, (ref) => mergeInto(database, staged, ref));
+    isStored = await commit(core, write, (ref) => mergeInto(database, staged, ref));
+    return isStored;
   } finally {
     core.stagingCubbies.delete(staged);
-    void core.purge();
+    // It may have been refused because its user was erased.
+    void (isStored ? core.purge() : core.erase());
   }
 }
 

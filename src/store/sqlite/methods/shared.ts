@@ -3,8 +3,8 @@ import type { Store } from "../../store.js";
 import { getBundle, pruneBundles, putBundle } from "../bundles.js";
 import type { Core } from "../core.js";
 import { findReview, listReviews } from "../reviews.js";
-import { findReceipt, getSharedCubby } from "../shared-cubbies.js";
-import { readMergedPages, writeSharedCubby } from "../shared-staging.js";
+import { findReceipt, getSharedCubby, readSharedPages } from "../shared-cubbies.js";
+import { writeSharedCubby } from "../shared-staging.js";
 
 type Names =
   | "getSharedCubby"
@@ -22,7 +22,8 @@ export function sharedMethods(core: Core): Pick<Store, Names> {
   return {
     getSharedCubby: (name) => core.read(() => getSharedCubby(database, name)),
 
-    readSharedPages: (name, after, limit) => readMergedPages(core, name, after, limit),
+    readSharedPages: (name, after, limit) =>
+      core.read(() => readSharedPages(database, name, after, limit)),
     writeSharedCubby: (write) => writeSharedCubby(core, write),
 
     findReceipt: (name, branchKey, call) =>
