@@ -161,5 +161,8 @@ async function openSocket(url, headers) {
   socket.on("close", (closeCode) => Object.assign(stream, { isClosed: true, closeCode }));
   await once(socket, "open");
   onTestFinished(close);
+  // With several nodes a socket opens before its stream does. It is not read until then.
+  socket.ping();
+  await new Promise((resolve) => socket.once("pong", resolve).once("close", resolve));
   return stream;
 }
