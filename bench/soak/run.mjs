@@ -21,11 +21,13 @@ const READINGS = 400;
 const EARLY_CRASHES = [0.02, 0.04, 0.06, 0.08, 0.1];
 const LATE_CRASHES = [0.9, 0.92, 0.94, 0.96, 0.98];
 
-const { values } = parseArgs({ options: { minutes: { type: "string", default: "15" } } });
+const { values } = parseArgs({
+  options: { minutes: { type: "string", default: "15" }, postgres: { type: "boolean" } },
+});
 const durationMs = Number(values.minutes) * 60_000;
 assert(durationMs > 0, "--minutes takes a number above 0.");
 
-const server = new Server();
+const server = await Server.create(values);
 console.error(`Soaking for ${values.minutes} minutes in ${server.folder}, kept if it fails.`);
 let version = 0;
 const deploy = () => server.cli("deploy", AGENT, "--version", `1.0.${++version}`);
@@ -94,10 +96,10 @@ await Promise.all([disturb(), ...clients.map((client, index) => use(client, inde
 for (const visit of kept) await visit.verify();
 await server.stop();
 
-const { isFlat, table } = judge(readings);
+const { isFlat, table } = judge(server, readings);
 const errors = fs.readFileSync(server.log, "utf8").match(/^.*"level":"error".*$/gm) ?? [];
 const done = Object.entries(counts).map(([name, times]) => `${name} ${times}`);
 console.log(`${sum(Object.values(counts))} actions: ${done.sort().join(", ")}.`);
 console.log(`No input was lost or doubled. The server logged ${errors.length} errors.\n\n${table}`);
 if (isFlat && errors.length === 0) await server.remove();
-else process.exitCode = 1;
+else process.exit(1);

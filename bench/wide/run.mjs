@@ -1,6 +1,7 @@
 // Runs the scenarios that are named, or all, each at its two sizes, and prints a Markdown table.
 import assert from "node:assert/strict";
 import fs from "node:fs";
+import { parseArgs } from "node:util";
 import { agentFolder } from "./lib/chats.mjs";
 import { Meter } from "./lib/meter.mjs";
 import { Server } from "./lib/server.mjs";
@@ -8,11 +9,15 @@ import { figure, markdownTable } from "./lib/table.mjs";
 
 const files = fs.readdirSync(new URL("scenarios", import.meta.url));
 const known = files.map((file) => file.replace(".mjs", ""));
-const names = process.argv.length > 2 ? process.argv.slice(2) : known;
+const { values, positionals } = parseArgs({
+  options: { postgres: { type: "boolean" } },
+  allowPositionals: true,
+});
+const names = positionals.length > 0 ? positionals : known;
 for (const name of names) assert(known.includes(name), `Choose among: ${known.join(", ")}.`);
 
 async function measure(scenario, size) {
-  const server = new Server();
+  const server = await Server.create(values);
   const meter = new Meter(server);
   try {
     await server.start();

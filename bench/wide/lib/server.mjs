@@ -7,6 +7,9 @@ import path from "node:path";
 import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
 import { AgentClient } from "../../../dist/node-client/index.js";
+import { openPostgresStore } from "../../../dist/store/postgres/index.js";
+import { openSqliteStore } from "../../../dist/store/sqlite/index.js";
+import { startPostgres } from "../../lib/postgres.mjs";
 import { processTree } from "../../lib/processes.mjs";
 import { HOST, freePorts, launch } from "../../lib/system.mjs";
 
@@ -20,8 +23,22 @@ export class Server {
   dataDir = path.join(this.folder, "data");
   log = path.join(this.folder, "server.log");
   key = randomUUID();
+  /** Its database, if it was asked to have one. That stays up through the server's restarts. */
+  postgres;
+  #secret = randomUUID();
   #port;
   #process;
+
+  static async create({ postgres }) {
+    const server = new Server();
+    if (postgres) {
+      // PostgreSQL may run as another user.
+      fs.chmodSync(server.folder, 0o755);
+      const inFolder = (name) => path.join(server.folder, name);
+      server.postgres = await startPostgres(inFolder("postgres"), inFolder("postgres.log"));
+    }
+    return server;
+  }
 
   get url() {
     return `http://${HOST}:${this.#port}`;
@@ -40,7 +57,8 @@ export class Server {
   async start() {
     this.#port ??= (await freePorts(1))[0];
     const args = [CLI, "serve", "--port", String(this.#port), "--data", this.dataDir];
-    const env = { DORMER_ADMIN_KEY: this.key };
+    if (this.postgres) args.push("--store", this.postgres.url);
+    const env = { DORMER_ADMIN_KEY: this.key, DORMER_SECRET: this.#secret };
     this.#process = launch(process.execPath, args, { cwd: this.folder, log: this.log, env });
     await this.#process.until(async () => (await fetch(`${this.url}/health`)).ok);
   }
@@ -61,7 +79,18 @@ export class Server {
 
   async remove() {
     await this.stop();
+    await this.postgres?.stop();
     fs.rmSync(this.folder, { recursive: true });
+  }
+
+  /** Stops the server, and lets `fill` write straight into its store, which is quicker. */
+  async seed(fill) {
+    await this.stop();
+    const store = this.postgres
+      ? await openPostgresStore({ url: this.postgres.url, node: () => "seed" })
+      : await openSqliteStore({ directory: this.dataDir });
+    await fill(store);
+    await store.close();
   }
 
   /** Runs a command of the CLI against this server. The promise has the process as `child`. */

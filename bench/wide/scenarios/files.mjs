@@ -17,7 +17,8 @@ export async function run({ server, meter, size }) {
   const copy = await meter.heavy("Download it", () => client.downloadContent(...branch, contentId));
   assert.equal(copy.size, blob.size);
   await meter.heavy("A turn that reads it", () => send(chat, "read_file", contentId));
+  await meter.heavy("A turn that writes one", () => send(chat, "write_file", blob.size));
   await meter.heavy("Delete it", () => client.deleteContent(...branch, contentId));
-  await inParallel(8, 1, upload);
+  await inParallel(7, 1, upload);
   await meter.heavy("Delete a session with 8 of them", () => client.deleteSession(chat.sessionId));
 }

@@ -1,5 +1,4 @@
 import assert from "node:assert/strict";
-import { openSqliteStore } from "../../../dist/store/sqlite/index.js";
 import { rssBytes } from "../../lib/processes.mjs";
 import { inParallel, newChat, visit } from "../lib/chats.mjs";
 
@@ -10,9 +9,8 @@ const SESSIONS_PER_USER = 100;
 const TOPICS = 10;
 const TRIES = 50;
 
-/** Straight into the store, which is quicker. Each has an owner, a topic and an empty log. */
-async function seed(directory, count) {
-  const store = await openSqliteStore({ directory });
+/** Each has an owner, a topic and an empty log. */
+async function addSessions(store, count) {
   const firstTime = Date.now() - count;
   await inParallel(count, 20_000, (index) => {
     const id = String(index).padStart(10, "0");
@@ -21,7 +19,6 @@ async function seed(directory, count) {
     const metadata = { topic: `topic-${index % TOPICS}` };
     return store.createSession({ id, userId, ...times, metadata }, { key: id, id: "main" });
   });
-  await store.close();
 }
 
 export async function run({ server, meter, size }) {
@@ -29,8 +26,7 @@ export async function run({ server, meter, size }) {
   const user = await server.client("user-3");
   const chats = Array.from({ length: TRIES }, () => newChat(user));
   for (const chat of chats) await visit(chat);
-  await server.stop();
-  await seed(server.dataDir, size);
+  await server.seed((store) => addSessions(store, size));
 
   await meter.startUp();
   meter.record("Memory after it", rssBytes(server.pids) / 1e6, "MB");

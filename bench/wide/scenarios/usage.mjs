@@ -1,6 +1,5 @@
 import assert from "node:assert/strict";
 import { OperatorClient } from "../../../dist/operator/index.js";
-import { openSqliteStore } from "../../../dist/store/sqlite/index.js";
 import { inParallel } from "../lib/chats.mjs";
 
 export const title = "Stored model calls";
@@ -9,8 +8,7 @@ export const sizes = [1000, 500_000];
 const DAYS = 30;
 const DAY_MS = 86_400_000;
 
-async function seed(directory, count) {
-  const store = await openSqliteStore({ directory });
+async function addCalls(store, count) {
   const firstTime = Date.now() - DAYS * DAY_MS;
   await inParallel(count, 20_000, async (index) => {
     const id = String(index).padStart(10, "0");
@@ -22,12 +20,10 @@ async function seed(directory, count) {
       ...{ inputTokens: 900, outputTokens: 100, cost: 0.01, charged: { tokens: 1000, cost: 0.01 } },
     }));
   });
-  await store.close();
 }
 
 export async function run({ server, meter, size }) {
-  await server.stop();
-  await seed(server.dataDir, size);
+  await server.seed((store) => addCalls(store, size));
   await server.start();
 
   const operator = new OperatorClient({ baseUrl: server.url, token: server.key });

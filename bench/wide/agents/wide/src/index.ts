@@ -86,4 +86,9 @@ export default class Wide {
   async readFile({ payload: id }: Event<string>, ctx: Context): Promise<void> {
     await ctx.files.read(id);
   }
+
+  @OnEvent("write_file")
+  async writeFile({ payload: bytes }: Event<number>, ctx: Context): Promise<void> {
+    await ctx.files.write("made.bin", new Uint8Array(bytes).fill(1));
+  }
 }
