@@ -21,7 +21,7 @@ export function inflatePage({ page, deflated }: StoredPage): Page {
 }
 
 /** Compressing this many holds other work up for a few milliseconds. */
-const PAGES_PER_STEP = 128;
+export const PAGES_PER_STEP = 128;
 
 export function inSteps<Item>(pages: Item[]): Item[][] {
   return Array.from({ length: Math.ceil(pages.length / PAGES_PER_STEP) }, (_, step) =>

@@ -1,10 +1,11 @@
 /** The part of the conformance suite about blobs and the pages of cubbies. */
-import { randomBytes } from "node:crypto";
+import { hash, randomBytes } from "node:crypto";
 import { describe, expect, it } from "vitest";
 import type { Store } from "../../src/store/store.js";
 import {
   AWKWARD_NAMES,
   bytes,
+  event,
   keyOf,
   newForkWriter,
   newWriter,
@@ -12,6 +13,11 @@ import {
   pages,
   textOf,
 } from "./fixtures.js";
+
+/** Enough for a store to write them in several steps. */
+const MANY_PAGES = Array.from({ length: 300 }, (_, index) => [index + 1, randomBytes(4096)]);
+
+const digests = (all) => all.map(([page, content]) => `${page} ${hash("sha256", content)}`);
 
 export function describeBytes(current: () => Store) {
   describe("blobs", () => {
@@ -78,6 +84,22 @@ export function describeBytes(current: () => Store) {
       expect(await store.readPages(forked.key, "c", 20, 0, 9)).toEqual([]);
     });
 
+    it("stores all of a large checkpoint, or none if its append is refused", async () => {
+      const store = current();
+      const [kept, replaced, deleted] = await Promise.all(
+        ["a", "b", "c"].map((id) => newWriter(store, id)),
+      );
+      await store.claim("b", "main");
+      await store.deleteSession("c");
+      const checkpoints = [{ cubby: "c", position: 1, pages: MANY_PAGES }];
+      for (const writer of [kept, replaced, deleted]) {
+        const refused = await store.commit([writer.next([event("one")], { checkpoints })]);
+        expect(refused).toEqual(writer === kept ? [] : [writer.key]);
+        const stored = await store.readPages(writer.key, "c", 1, 0, 1000);
+        expect(digests(stored)).toEqual(writer === kept ? digests(MANY_PAGES) : []);
+      }
+    });
+
     it("stores no page or blob of a refused append", async () => {
       const store = current();
       const { key, next } = await newWriter(store, "a");
@@ -109,6 +131,22 @@ export function describeBytes(current: () => Store) {
       expect(await store.getSharedCubby("s")).toBe("\0");
       expect(pageTexts(await store.readSharedPages("s", 0, 2))).toEqual(["1 one", "2 TWO"]);
       expect(pageTexts(await store.readSharedPages("s", 2, 2))).toEqual(["3 three"]);
+    });
+
+    it("stores all of a large write with its receipt, or none of it", async () => {
+      const store = current();
+      const a = await newWriter(store, "a");
+      const large = { name: "s", pages: MANY_PAGES, receipt: receipt(a, "turn", "1") };
+      await write("s", { ...large, state: "first" });
+      expect(await store.findReceipt("s", a.key, "1")).toBe("1\0");
+
+      const zeros = MANY_PAGES.map(([page]) => [page, new Uint8Array(4096)]);
+      const late = { ...large, state: "late", pages: zeros };
+      expect(await store.writeSharedCubby({ ...late, expected: "other" })).toBe(false);
+      await store.claim("a", "main");
+      expect(await store.writeSharedCubby({ ...late, expected: "first" })).toBe(false);
+      expect(await store.getSharedCubby("s")).toBe("first");
+      expect(digests(await store.readSharedPages("s", 0, 1000))).toEqual(digests(MANY_PAGES));
     });
 
     it.each([undefined, "known"])("lets one of two writers move on from %s", async (expected) => {

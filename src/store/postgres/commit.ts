@@ -6,6 +6,7 @@ import { pointAfter } from "../appends.js";
 import { isBulky } from "../bulk.js";
 import { quote } from "../names.js";
 import type { Append } from "../store.js";
+import { PAGES_PER_STEP, inSteps } from "../stored-page.js";
 import { appendParts } from "./append-parts.js";
 import type { HeldClaim } from "./claims.js";
 import type { Database, Query } from "./database.js";
@@ -57,6 +58,10 @@ export async function commit(
 ): Promise<ClaimedAppend[]> {
   const rounds = inRounds(appends);
   if (rounds.length === 0) return [];
+  if (appends.length === 1 && hasManyPages(appends[0]!.append)) {
+    const isStored = await database.slowAttempt((query) => writeInSteps(query, appends[0]!));
+    return isStored ? appends : [];
+  }
   if (rounds.length === 1) {
     // Bulky commits run beside the others, and must leave them their connections.
     const hasBulk = appends.some(({ append }) => isBulky(append));
@@ -67,6 +72,35 @@ export async function commit(
     for (const round of rounds) stored.push(await write(query, round));
     return stored.flat();
   });
+}
+
+function hasManyPages({ checkpoints }: Append): boolean {
+  return checkpoints?.some(({ pages }) => pages.length > PAGES_PER_STEP) ?? false;
+}
+
+/**
+ * Encoding all the pages at once would hold up this thread. They go first, so that the rows which
+ * other commits need are locked only at the end.
+ */
+async function writeInSteps(query: Query, { claim, append }: ClaimedAppend): Promise<boolean> {
+  const { checkpoints = [], ...rest } = append;
+  const { key, epoch, start, summary } = append;
+  for (const checkpoint of checkpoints) {
+    for (const pages of inSteps(checkpoint.pages)) {
+      const step = {
+        key,
+        epoch,
+        start,
+        summary,
+        records: [],
+        checkpoints: [{ ...checkpoint, pages }],
+      };
+      await query(sql`
+        WITH accepted AS (SELECT ref FROM branches WHERE ref = ${claim.ref} FOR KEY SHARE),
+        ${joinSql(await appendParts([{ claim, append: step }]), ",")} SELECT`);
+    }
+  }
+  return (await write(query, [{ claim, append: rest }])).length > 0;
 }
 
 /** A statement can update a row only once, so a branch's second append goes in a second one. */

@@ -65,6 +65,20 @@ export class Database {
     return this.#transaction(this.#slow, work);
   }
 
+  /** A slow transaction that stores nothing unless `work` gives true. */
+  async slowAttempt(work: (query: Query) => Promise<boolean>): Promise<boolean> {
+    const refused = new Error("The attempt was refused.");
+    try {
+      return await this.slowTransaction(async (query) => {
+        if (await work(query)) return true;
+        throw refused;
+      });
+    } catch (error) {
+      if (error === refused) return false;
+      throw error;
+    }
+  }
+
   async close(): Promise<void> {
     await Promise.all(this.#pools.map((pool) => pool.end()));
   }

@@ -136,7 +136,7 @@ function storeCalls(database: Database, node: () => string, claims: Claims, pack
     readSharedPages: (name, after, limit) => cubbies.readSharedPages(query, name, after, limit),
     writeSharedCubby: async (write) => {
       if (write.receipt) await claims.released(write.receipt.branchKey);
-      return cubbies.writeSharedCubby(query, write);
+      return cubbies.writeSharedCubby(database, write);
     },
     findReceipt: (name, branchKey, call) => cubbies.findReceipt(query, name, branchKey, call),
 

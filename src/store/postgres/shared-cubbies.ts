@@ -1,9 +1,15 @@
 /** Cubbies that belong to no session, and the receipts that branches hold for writing to them. */
 import { quote, unquote } from "../names.js";
 import type { Page, SharedCubbyWrite } from "../store.js";
-import { deflateInSteps, inflatePage, type StoredPage } from "../stored-page.js";
+import {
+  PAGES_PER_STEP,
+  deflatePages,
+  inSteps,
+  inflatePage,
+  type StoredPage,
+} from "../stored-page.js";
 import { refOfKey } from "./branches.js";
-import type { Query } from "./database.js";
+import type { Database, Query } from "./database.js";
 import { given, lookupKey, sql, type Sql } from "./sql.js";
 
 type Receipt = NonNullable<SharedCubbyWrite["receipt"]>;
@@ -30,9 +36,22 @@ export async function readSharedPages(
   return rows.map(inflatePage);
 }
 
-export async function writeSharedCubby(query: Query, write: SharedCubbyWrite): Promise<boolean> {
+/** A large write goes in steps, and locks its caller's branch, which commits need, only in the last. */
+export function writeSharedCubby(database: Database, write: SharedCubbyWrite): Promise<boolean> {
+  if (write.pages.length <= PAGES_PER_STEP) return save(database.query, write);
+  return database.slowAttempt(async (query) => {
+    let { expected } = write;
+    for (const pages of inSteps(write.pages)) {
+      if (!(await save(query, { ...write, expected, pages, receipt: undefined }))) return false;
+      expected = write.state;
+    }
+    return save(query, { ...write, expected, pages: [] });
+  });
+}
+
+async function save(query: Query, write: SharedCubbyWrite): Promise<boolean> {
   const { receipt } = write;
-  const pages = await deflateInSteps([...new Map(write.pages)]);
+  const pages = deflatePages([...new Map(write.pages)]);
   const saved = await query(sql`
     WITH caller AS (${receipt ? lockCaller(receipt) : sql`SELECT`}),
     saved AS (${saveState(write)} RETURNING ref),
