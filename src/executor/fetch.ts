@@ -1,7 +1,9 @@
 /** An instance's `fetch`. The server makes each request, as an effect; nothing leaves from here. */
+import { createHash } from "node:crypto";
 import { ENDPOINT_ORIGIN } from "../protocol/contract.js";
 import type { BodyPart, Call, FetchCall, FetchResult } from "../protocol/effects.js";
 import { describeError } from "../protocol/errors.js";
+import { sendAhead } from "../protocol/parts.js";
 import type { Instance, PendingCall } from "./instance.js";
 
 const STATUSES_WITHOUT_BODY = [204, 205, 304];
@@ -15,15 +17,20 @@ export function createFetch(instance: Instance): typeof fetch {
 
     const body = request.body ? Buffer.from(await request.arrayBuffer()) : undefined;
     signal.throwIfAborted();
+    const identity = identityOf(request, body);
+    const sendPart = (data: string): Promise<unknown> =>
+      instance.call({ kind: "part", data }, identity).result;
+    const sent = body && (await sendAhead(body, toBase64, sendPart));
     const effect: FetchCall = {
       kind: "fetch",
       url: request.url,
       method: request.method,
       headers: [...request.headers],
-      body: body?.toString("base64"),
+      body: sent?.data,
+      parts: sent?.parts,
       redirect: request.redirect,
     };
-    const head = instance.call(effect, identityOf(request, body));
+    const head = instance.call(effect, identity);
 
     // The request is passed along because its signal stops following the caller's once it is freed.
     const untilAborted = (call: PendingCall): Promise<unknown> =>
@@ -57,8 +64,18 @@ export function createFetch(instance: Instance): typeof fetch {
 /** Headers are left out, as they hold secrets and tokens that change. So is a random boundary. */
 function identityOf(request: Request, body: Buffer | undefined): unknown {
   const boundary = /^multipart\/.*boundary=(.+)$/.exec(request.headers.get("content-type") ?? "");
-  const text = body?.toString("latin1");
-  return [request.method, request.url, boundary ? text?.replaceAll(boundary[1]!, "") : text];
+  return [request.method, request.url, body && digestWithout(body, boundary?.[1])];
+}
+
+function digestWithout(body: Buffer, boundary: string | undefined): string {
+  const digest = createHash("sha256");
+  if (boundary === undefined) digest.update(body);
+  else digest.update(body.toString("latin1").replaceAll(boundary, ""), "latin1");
+  return digest.digest("base64");
+}
+
+function toBase64(bytes: Uint8Array): string {
+  return Buffer.from(bytes).toString("base64");
 }
 
 function bodyStream(

@@ -30,6 +30,7 @@ export interface FetchCall {
   headers: [string, string][];
   /** Base64. */
   body?: string;
+  parts?: SentContent["parts"];
   redirect: "follow" | "manual" | "error";
 }
 
@@ -112,8 +113,15 @@ export interface SqlCall {
 
 export type FileCall =
   | { kind: "file.read"; contentId: string; offset: number }
-  /** `data` is base64. */
-  | { kind: "file.write"; name: string; data: string; contentType?: string };
+  | ({ kind: "file.write"; name: string; contentType?: string } & SentContent);
+
+/** Content that an agent sends. The door joins the parts to `data` before anything looks at it. */
+export interface SentContent {
+  /** What the `part` calls that brought its start gave, in order. */
+  parts?: string[];
+  /** The rest, as base64. */
+  data: string;
+}
 
 /** What `file.read` gives: some of the file, as base64, and the size of all of it. */
 export interface FilePart {
@@ -144,4 +152,5 @@ export type Call =
   | ScheduleCall
   | ModelCall
   | SandboxCall
+  | { kind: "part"; data: string }
   | { kind: "unschedule"; key: string };

@@ -1,4 +1,5 @@
 /** Sandboxes: what a workspace holds, the calls on it, and what the engine needs to run a command. */
+import type { FilePart, SentContent } from "./effects.js";
 
 /** Where a command finds its workspace. */
 export const WORKSPACE_PATH = "/workspace";
@@ -103,15 +104,20 @@ export type WorkspaceCall = { name: string } & (
   | ({ kind: "sandbox.list"; path: string } & SandboxListOptions)
   | ({ kind: "sandbox.history" } & SandboxHistoryOptions)
   | { kind: "sandbox.diff"; from: number; to?: number }
-  /** `data` is base64. */
-  | { kind: "sandbox.write"; path: string; data: string; mode?: number }
+  | ({ kind: "sandbox.write"; path: string; mode?: number } & SentContent)
   | { kind: "sandbox.remove"; path: string }
   | { kind: "sandbox.restore"; version: number }
   | { kind: "sandbox.exec"; command: Command; timeoutMs?: number; watch?: string }
 );
 
+/** What `sandbox.read` gives. `sandbox.content` reads the rest by its hash. */
+export interface FirstPart extends FilePart {
+  hash: string;
+}
+
 export type SandboxCall =
   | WorkspaceCall
+  | { kind: "sandbox.content"; name: string; hash: string; offset: number }
   /** Gives an id, under which a command's output can be followed while it runs. */
   | { kind: "sandbox.watch" }
   /** Waits for output past these lengths. Gives `null` once the command has ended. */

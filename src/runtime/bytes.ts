@@ -17,13 +17,6 @@ export function toBase64(data: Uint8Array | ArrayBuffer): string {
   return btoa(binary);
 }
 
-/** A file's content, as given to `method`. */
-export function encodeContent(content: unknown, method: string): string {
-  const bytes = typeof content === "string" ? new TextEncoder().encode(content) : content;
-  if (isBytes(bytes)) return toBase64(bytes);
-  throw new TypeError(`${method} takes a string or a Uint8Array.`);
-}
-
 export function fromBase64(text: string): Uint8Array<ArrayBuffer> {
   const binary = atob(text);
   const bytes = new Uint8Array(binary.length);

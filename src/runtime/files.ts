@@ -1,27 +1,21 @@
 import type { FilePart } from "../protocol/effects.js";
 import type { Attachment } from "../protocol/resources.js";
 import type { Files } from "../sdk/context.js";
-import { encodeContent, fromBase64 } from "./bytes.js";
+import { copyContent, receiveContent, sendContent } from "./content.js";
 import type { Effects } from "./effects.js";
 
 export function createFiles(effects: Effects): Files {
   return {
     async read(file) {
       const contentId = idOfFile(file);
-      let bytes: Uint8Array<ArrayBuffer> | undefined;
-      let offset = 0;
-      do {
-        const part = await effects.call<FilePart>({ kind: "file.read", contentId, offset });
-        const piece = fromBase64(part.data);
-        (bytes ??= new Uint8Array(part.sizeBytes)).set(piece, offset);
-        offset += piece.length;
-      } while (offset < bytes.length);
-      return bytes;
+      const readFrom = (offset: number): Promise<FilePart> =>
+        effects.call({ kind: "file.read", contentId, offset });
+      return receiveContent(await readFrom(0), readFrom);
     },
     async write(name, content, options) {
-      const data = encodeContent(content, "files.write");
       const contentType = options?.contentType;
-      return effects.call({ kind: "file.write", name, data, contentType });
+      const sent = await sendContent(effects, copyContent(content, "files.write"));
+      return effects.call({ kind: "file.write", name, ...sent, contentType });
     },
   };
 }

@@ -60,5 +60,7 @@ export class LifecycleRecorder {
 function isVisible(effect: Output | Call): boolean {
   if (effect.kind === "fetch") return effect.method !== "GET";
   if (effect.kind === "sql") return !effect.statements.every(({ sql }) => /^\s*select/i.test(sql));
-  return !["state.open", "listen", "history", "fetch.read", "file.read"].includes(effect.kind);
+  return !["state.open", "listen", "history", "fetch.read", "file.read", "part"].includes(
+    effect.kind,
+  );
 }

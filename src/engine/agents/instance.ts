@@ -12,6 +12,7 @@ import type { Output } from "../../protocol/effects.js";
 import type { JsonObject } from "../../protocol/json.js";
 import { type ResolvedConfig, settingsOf } from "../config/layers.js";
 import type { Branch } from "../branch.js";
+import { HeldParts } from "../door/held-parts.js";
 import { logOutput } from "../door/outputs.js";
 import { parseOutput } from "../door/schemas.js";
 import type { AgentState } from "../log/ledger.js";
@@ -58,6 +59,7 @@ export class Instance implements Tenant {
 
   readonly #seat: Seat;
   #metadata: Record<string, unknown>;
+  #heldParts: HeldParts | undefined;
 
   constructor(
     readonly branch: Branch,
@@ -96,6 +98,10 @@ export class Instance implements Tenant {
     return this.driver !== undefined;
   }
 
+  get heldParts(): HeldParts {
+    return (this.#heldParts ??= new HeldParts(this.deployment.manifest.limits.outputBytes));
+  }
+
   get hasCurrentConfig(): boolean {
     const current = this.branch.configFor(this.deployment);
     if (current !== this.knownConfig && isDeepStrictEqual(current, this.knownConfig))
@@ -128,6 +134,10 @@ export class Instance implements Tenant {
 
   forget(key: string): void {
     this.#seat.send(["forget", this.#seat.id, key]);
+  }
+
+  dropHeldParts(): void {
+    this.#heldParts = undefined;
   }
 
   caughtUp(): void {

@@ -12,6 +12,7 @@ import { isOutage } from "../refusal.js";
 import { ReplayDivergedError } from "../turns/replay.js";
 import type { Turn } from "../turns/turn.js";
 import { Flight } from "./flight.js";
+import { hasParts } from "./held-parts.js";
 import { OpenResponses } from "./open-responses.js";
 import { hasJournalledResult, isCostly, labelOf, perform } from "./perform.js";
 import { parseCall } from "./schemas.js";
@@ -41,7 +42,7 @@ export class Calls {
   request(instance: Instance, key: string, effect: unknown): void {
     let call: Call;
     try {
-      call = parseCall(effect);
+      call = parseCall(hasParts(effect) ? instance.heldParts.join(effect) : effect);
       if (call.kind === "fetch") checkRequest(call, instance.deployment.manifest);
     } catch (error) {
       // The same call would be refused the same way again, so this needs no journal.
@@ -102,6 +103,7 @@ export class Calls {
     for (const flight of this.#flights.values()) {
       if (flight.call.kind === "reply.step") this.#abort(flight);
     }
+    if (this.branch.turn!.record.stop) instance?.dropHeldParts();
     if (instance?.isGone !== false) this.#releaseAgent(this.branch.turn!.input.agentId);
   }
 
@@ -134,7 +136,9 @@ export class Calls {
     this.#flights.set(key, flight);
     flight.startedAt = this.branch.services.clock.now();
     this.branch.services.observer?.effectStarted(flight);
-    if (turn?.record.stop) {
+    // A replay needs the content that it had before, to get as far as the Stop.
+    const isRepeated = flight.wasCut && !hasJournalledResult(flight.call);
+    if (turn?.record.stop && !isRepeated) {
       // Until the code has heard the Stop, the call is held, so that `ctx.signal` aborts first.
       if (turn.attempt!.heardStop) this.#settle(flight, { error: STOPPED });
       return;

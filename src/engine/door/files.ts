@@ -1,6 +1,7 @@
 /** A branch's files. The log lists them; their bytes are kept once, by the branch that added them. */
 import { contentTypeOf } from "../../effects/content-type.js";
 import type { FileCall, FilePart } from "../../protocol/effects.js";
+import { READ_PART_BYTES } from "../../protocol/parts.js";
 import type { Attachment } from "../../protocol/resources.js";
 import type { ByteRange, Store } from "../../store/store.js";
 import type { Branch } from "../branch.js";
@@ -11,8 +12,6 @@ import { Refusal } from "../refusal.js";
 export const MAX_FILE_BYTES = 32 * 2 ** 20;
 const MAX_FILES = 10_000;
 const MAX_NAME_CHARS = 255;
-/** An agent gets a file in parts, so that neither the server nor the executor is held up by it. */
-const PART_BYTES = 2 ** 20;
 
 export class Files {
   constructor(private readonly branch: Branch) {}
@@ -66,7 +65,7 @@ export class Files {
   }
 
   async readPart(id: string, start: number): Promise<FilePart> {
-    const { file, bytes } = await this.read(id, { start, end: start + PART_BYTES });
+    const { file, bytes } = await this.read(id, { start, end: start + READ_PART_BYTES });
     return { data: Buffer.from(bytes).toString("base64"), sizeBytes: file.sizeBytes };
   }
 

@@ -25,7 +25,11 @@ const MAY_ONLY_READ = new Set<Call["kind"]>([
   "model.read",
   "mcp.list",
   "file.read",
+  "part",
 ]);
+
+/** A replay makes these again, which keeps large content out of the journal. */
+const MOVES_CONTENT = new Set<Call["kind"]>(["file.read", "sandbox.content", "part"]);
 
 /** Work in flight; an outcome that is known at once; or nothing, for a question that now waits. */
 export type Performed = Promise<unknown> | Outcome | undefined;
@@ -79,6 +83,9 @@ export function perform(
       return listTools(call.server, performance);
     case "mcp.call":
       return callTool(call, performance);
+    case "part":
+      instance.heldParts.add(key, call.data);
+      return { value: key };
     case "file.read":
       return files.readPart(call.contentId, call.offset);
     case "file.write":
@@ -95,9 +102,8 @@ export function perform(
   }
 }
 
-/** A file never changes, so a replay can read it again instead. */
 export function hasJournalledResult(call: Call): boolean {
-  return call.kind !== "file.read";
+  return !MOVES_CONTENT.has(call.kind);
 }
 
 /** Whether losing its result would cost money or leave doubt, so that it is committed at once. */

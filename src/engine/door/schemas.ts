@@ -131,6 +131,7 @@ const callSchema: z.ZodType<Call> = z.discriminatedUnion("kind", [
   z.object({ kind: z.literal("mcp.list"), server: id }),
   z.object({ kind: z.literal("mcp.call"), server: id, name: id, arguments: record }),
   ...sandboxCallSchemas,
+  z.object({ kind: z.literal("part"), data: z.string() }),
   z.object({
     kind: z.literal("file.read"),
     contentId: id,

@@ -1,6 +1,11 @@
 /** The shapes of the calls on sandboxes, for the door. */
 import { z } from "zod";
-import { MAX_HISTORY_PAGE, SANDBOX_NAME, SANDBOX_NAME_ADVICE } from "../../protocol/sandbox.js";
+import {
+  MAX_HISTORY_PAGE,
+  MAX_SANDBOX_FILE_BYTES,
+  SANDBOX_NAME,
+  SANDBOX_NAME_ADVICE,
+} from "../../protocol/sandbox.js";
 
 /** Linux takes no argument past 128 KiB. */
 const MAX_COMMAND_BYTES = 100_000;
@@ -22,6 +27,12 @@ const command = z
 
 export const sandboxCallSchemas = [
   z.object({ kind: z.literal("sandbox.read"), name, path, version }),
+  z.object({
+    kind: z.literal("sandbox.content"),
+    name,
+    hash: z.hash("sha256"),
+    offset: count.max(MAX_SANDBOX_FILE_BYTES),
+  }),
   z.object({
     kind: z.literal("sandbox.list"),
     name,

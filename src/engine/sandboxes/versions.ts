@@ -11,7 +11,7 @@ import {
   type TreeEntry,
   isSameEntry,
 } from "../../protocol/sandbox.js";
-import type { Store } from "../../store/store.js";
+import type { ByteRange, Store } from "../../store/store.js";
 import type { LogReader } from "../log/reader.js";
 import type { SandboxStep } from "../log/records.js";
 import { Refusal } from "../refusal.js";
@@ -85,12 +85,12 @@ export class Versions {
   }
 
   /** The version that brought it must have been committed. */
-  findBlob(name: string, hash: string): Promise<Uint8Array | undefined> {
-    return this.store.readBlob(this.#owners.get(hash)!, blobId(name, hash));
+  findBlob(name: string, hash: string, range?: ByteRange): Promise<Uint8Array | undefined> {
+    return this.store.readBlob(this.#owners.get(hash)!, blobId(name, hash), range);
   }
 
-  async readBlob(name: string, hash: string): Promise<Uint8Array> {
-    const bytes = await this.findBlob(name, hash);
+  async readBlob(name: string, hash: string, range?: ByteRange): Promise<Uint8Array> {
+    const bytes = await this.findBlob(name, hash, range);
     if (bytes) return bytes;
     throw new Refusal("ContentNotFound", `The sandbox "${name}" has been deleted with its branch.`);
   }

@@ -1,8 +1,10 @@
 /** One sandbox of a loaded branch. The agent's calls on it take turns, in the order they were made. */
 import { createHash } from "node:crypto";
 import { OneAtATime } from "../../protocol/one-at-a-time.js";
+import { READ_PART_BYTES } from "../../protocol/parts.js";
 import {
   type CommandResult,
+  type FirstPart,
   MAX_SANDBOX_FILE_BYTES,
   type SandboxJob,
   type SandboxLimits,
@@ -46,6 +48,15 @@ export class Workspace {
     return { path: file.path, bytes: await versions.readBlob(this.name, file.hash) };
   }
 
+  /** Content never changes, so this need not wait its turn. It gives base64. */
+  async readPart(hash: string, start: number): Promise<string> {
+    const versions = await this.versions();
+    if (!versions.hasBlob(hash)) throw new TypeError("Pass a hash that sandbox.read gave.");
+    await this.branch.log.flushed();
+    const bytes = await versions.readBlob(this.name, hash, { start, end: start + READ_PART_BYTES });
+    return Buffer.from(bytes).toString("base64");
+  }
+
   perform(call: WorkspaceCall, task: Task): Promise<unknown> {
     return this.#calls.run(() => this.#perform(call, task));
   }
@@ -62,8 +73,10 @@ export class Workspace {
     const versions = await this.versions();
     task.signal.throwIfAborted();
     switch (call.kind) {
-      case "sandbox.read":
-        return Buffer.from((await this.readFile(call.path, call.version)).bytes).toString("base64");
+      case "sandbox.read": {
+        const { hash, size } = versions.findFile(call.path, call.version);
+        return { hash, sizeBytes: size, data: await this.readPart(hash, 0) } satisfies FirstPart;
+      }
       case "sandbox.list":
         return versions.list(call.path, call);
       case "sandbox.history":

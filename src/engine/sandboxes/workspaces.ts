@@ -41,6 +41,9 @@ export class Workspaces {
       performance.noteStart();
     }
     if (call.kind === "sandbox.watch") return performance.key;
+    if (call.kind === "sandbox.content") {
+      return { data: await this.get(call.name).readPart(call.hash, call.offset) };
+    }
     if (call.kind !== "sandbox.output") return this.#performOn(call, performance);
     return (await this.#watched.get(call.watch)?.after(call.seen)) ?? null;
   }

@@ -17,6 +17,7 @@ export class EffectTimes {
   constructor(private readonly turnStartedAt: number) {}
 
   add({ key, call, startedAt }: Flight, endedAt: number, error: ErrorInfo | undefined): void {
+    if (call.kind === "part" || call.kind === "sandbox.content") return;
     const partOf = continuedKey(call);
     if (partOf === undefined) {
       if (this.#byKey.size === MAX_TIMED_CALLS) return void this.#omitted++;
