@@ -136,9 +136,7 @@ export class Calls {
     this.#flights.set(key, flight);
     flight.startedAt = this.branch.services.clock.now();
     this.branch.services.observer?.effectStarted(flight);
-    // A replay needs the content that it had before, to get as far as the Stop.
-    const isRepeated = flight.wasCut && !hasJournalledResult(flight.call);
-    if (turn?.record.stop && !isRepeated) {
+    if (turn?.record.stop && !isOnTheWayToStop(flight)) {
       // Until the code has heard the Stop, the call is held, so that `ctx.signal` aborts first.
       if (turn.attempt!.heardStop) this.#settle(flight, { error: STOPPED });
       return;
@@ -207,6 +205,15 @@ function standIn(recorded: RecordedScope, key: string, label: string): string {
     if (earlierLabel === label) return earlierKey;
   }
   return key;
+}
+
+/**
+ * Whether a replay needs this call's result to get as far as its Stop. That is content which it had
+ * before, or a call that is new while it is behind the log, where a new write fails the turn.
+ */
+function isOnTheWayToStop({ call, wasCut, mayWrite, turn }: Flight): boolean {
+  if (wasCut) return !hasJournalledResult(call);
+  return turn!.attempt!.isMuted || !mayWrite;
 }
 
 function failure(error: unknown): { error: ErrorInfo } {
