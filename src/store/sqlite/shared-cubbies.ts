@@ -24,12 +24,14 @@ export function readSharedPages(
   after: number,
   limit: number,
 ): Page[] {
-  const refs = database.all<{ ref: number }>(
-    `WITH named AS (SELECT ref FROM shared_cubbies WHERE name = ?)
-     SELECT ref, 0 AS is_newer FROM named
-     UNION ALL SELECT ref, 1 FROM shared_cubbies WHERE merges_into IN named ORDER BY is_newer`,
+  const named = database.all<{ ref: number }>(
+    "SELECT ref FROM shared_cubbies WHERE name = ?",
     quote(name),
   );
+  const newer = named.flatMap(({ ref }) =>
+    database.all<{ ref: number }>("SELECT ref FROM shared_cubbies WHERE merges_into = ?", ref),
+  );
+  const refs = [...named, ...newer];
   const sql =
     "SELECT page, deflated FROM shared_pages WHERE cubby = ? AND page > ? ORDER BY page LIMIT ?";
   const rows = refs.flatMap(({ ref }) => database.all<StoredPage>(sql, ref, after, limit));
