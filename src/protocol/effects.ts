@@ -2,6 +2,7 @@
 import type { Role, ToolResultContent } from "./content.js";
 import type { JsonObject, PatchOperation } from "./json.js";
 import type { ModelCall, ToolOutcome } from "./models.js";
+import type { SentContent } from "./parts.js";
 import type { Attachment } from "./resources.js";
 import type { ClientToolAugmentation } from "./run-config.js";
 import type { SandboxCall } from "./sandbox.js";
@@ -114,20 +115,6 @@ export interface SqlCall {
 export type FileCall =
   | { kind: "file.read"; contentId: string; offset: number }
   | ({ kind: "file.write"; name: string; contentType?: string } & SentContent);
-
-/** Content that an agent sends. The door joins the parts to `data` before anything looks at it. */
-export interface SentContent {
-  /** What the `part` calls that brought its start gave, in order. */
-  parts?: string[];
-  /** The rest, as base64. */
-  data: string;
-}
-
-/** What `file.read` gives: some of the file, as base64, and the size of all of it. */
-export interface FilePart {
-  data: string;
-  sizeBytes: number;
-}
 
 /** It has one of `in`, `at` and `cron`. */
 export interface ScheduleCall {

@@ -2,7 +2,20 @@
  * Large content crosses between an agent and the server in several calls, as base64. In one, it
  * would hold up the other conversations of both processes.
  */
-import type { SentContent } from "./effects.js";
+
+/** Content that an agent sends. The door joins the parts to `data` before anything looks at it. */
+export interface SentContent {
+  /** What the `part` calls that brought its start gave, in order. */
+  parts?: string[];
+  /** The rest, as base64. */
+  data: string;
+}
+
+/** Some of a file, as base64, and the size of all of it. */
+export interface FilePart {
+  data: string;
+  sizeBytes: number;
+}
 
 export const READ_PART_BYTES = 2 ** 20;
 /** A multiple of 3, so that the parts' base64 can be joined as it is. */

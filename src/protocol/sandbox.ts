@@ -1,5 +1,5 @@
 /** Sandboxes: what a workspace holds, the calls on it, and what the engine needs to run a command. */
-import type { FilePart, SentContent } from "./effects.js";
+import type { FilePart, SentContent } from "./parts.js";
 
 /** Where a command finds its workspace. */
 export const WORKSPACE_PATH = "/workspace";

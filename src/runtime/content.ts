@@ -1,6 +1,5 @@
 /** A file's content, on its way to or from the server. */
-import type { FilePart, SentContent } from "../protocol/effects.js";
-import { sendAhead } from "../protocol/parts.js";
+import { type FilePart, type SentContent, sendAhead } from "../protocol/parts.js";
 import { fromBase64, isBytes, toBase64 } from "./bytes.js";
 import type { Effects } from "./effects.js";
 

@@ -1,4 +1,4 @@
-import type { FilePart } from "../protocol/effects.js";
+import type { FilePart } from "../protocol/parts.js";
 import type { Attachment } from "../protocol/resources.js";
 import type { Files } from "../sdk/context.js";
 import { copyContent, receiveContent, sendContent } from "./content.js";

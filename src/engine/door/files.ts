@@ -1,7 +1,7 @@
 /** A branch's files. The log lists them; their bytes are kept once, by the branch that added them. */
 import { contentTypeOf } from "../../effects/content-type.js";
-import type { FileCall, FilePart } from "../../protocol/effects.js";
-import { READ_PART_BYTES } from "../../protocol/parts.js";
+import type { FileCall } from "../../protocol/effects.js";
+import { type FilePart, READ_PART_BYTES } from "../../protocol/parts.js";
 import type { Attachment } from "../../protocol/resources.js";
 import type { ByteRange, Store } from "../../store/store.js";
 import type { Branch } from "../branch.js";
