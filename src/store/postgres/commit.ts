@@ -6,7 +6,7 @@ import { pointAfter } from "../appends.js";
 import { isBulky } from "../bulk.js";
 import { quote } from "../names.js";
 import type { Append } from "../store.js";
-import { PAGES_PER_STEP, inSteps } from "../stored-page.js";
+import { inSteps } from "../stored-page.js";
 import { appendParts } from "./append-parts.js";
 import type { HeldClaim } from "./claims.js";
 import type { Database, Query } from "./database.js";
@@ -74,8 +74,9 @@ export async function commit(
   });
 }
 
-function hasManyPages({ checkpoints }: Append): boolean {
-  return checkpoints?.some(({ pages }) => pages.length > PAGES_PER_STEP) ?? false;
+/** Only a bulky append may wait for a slow connection, since no other commit waits for it. */
+function hasManyPages(append: Append): boolean {
+  return append.checkpoints !== undefined && isBulky(append);
 }
 
 /**
