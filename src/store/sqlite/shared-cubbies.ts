@@ -24,17 +24,14 @@ export function readSharedPages(
   after: number,
   limit: number,
 ): Page[] {
-  const named = database.all<{ ref: number }>(
+  const named = database.get<{ ref: number }>(
     "SELECT ref FROM shared_cubbies WHERE name = ?",
     quote(name),
   );
-  const newer = named.flatMap(({ ref }) =>
-    database.all<{ ref: number }>("SELECT ref FROM shared_cubbies WHERE merges_into = ?", ref),
-  );
-  const refs = [...named, ...newer];
+  const oldestFirst = [named, findMerge(database, name)].filter((cubby) => cubby !== undefined);
   const sql =
     "SELECT page, deflated FROM shared_pages WHERE cubby = ? AND page > ? ORDER BY page LIMIT ?";
-  const rows = refs.flatMap(({ ref }) => database.all<StoredPage>(sql, ref, after, limit));
+  const rows = oldestFirst.flatMap(({ ref }) => database.all<StoredPage>(sql, ref, after, limit));
   const latest = [...new Map(rows.map((row) => [row.page, row])).values()];
   return latest
     .sort((a, b) => a.page - b.page)
