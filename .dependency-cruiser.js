@@ -6,7 +6,6 @@ const LAYERS = {
   runtime: ["protocol", "state", "sdk"],
   client: ["protocol"],
   operator: ["protocol", "client"],
-  "node-client": ["client", "operator"],
   react: ["protocol", "client"],
   console: ["client", "operator", "react"],
   system: [],
@@ -22,6 +21,7 @@ const LAYERS = {
   eslint: ["protocol", "system", "build"],
   server: [
     "protocol",
+    "system",
     "store",
     "executor",
     "sql",
@@ -45,7 +45,7 @@ const LAYERS = {
     "engine",
     "build",
   ],
-  cli: ["protocol", "client", "node-client", "build", "server"],
+  cli: ["protocol", "client", "system", "build", "server"],
 };
 
 /** These run in browsers or inside an agent's bundle. */

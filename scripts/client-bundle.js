@@ -15,6 +15,8 @@ export function clientProgram(outDir) {
   const { options } = ts.convertCompilerOptionsFromJson(
     {
       ...compilerOptions,
+      // The client also runs in browsers, which lag behind Node.
+      lib: ["ES2023", "DOM"],
       types: [],
       incremental: false,
       tsBuildInfoFile: undefined,

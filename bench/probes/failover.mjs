@@ -5,7 +5,7 @@ import { tmpdir } from "node:os";
 import path from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
-import { AgentClient } from "../../dist/node-client/index.js";
+import { AgentClient } from "../../dist/client/index.js";
 import { startPostgres } from "../lib/postgres.mjs";
 import { HOST, freePorts, launch, percentiles } from "../lib/system.mjs";
 

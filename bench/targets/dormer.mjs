@@ -132,7 +132,7 @@ function credentialFor(sessionId, { among = Infinity } = {}) {
 }
 
 async function start({ dataDir, workDir, log }, command, ...options) {
-  const { AgentClient } = await import("../../dist/node-client/index.js");
+  const { AgentClient } = await import("../../dist/client/index.js");
   const [port] = await freePorts(1);
   const baseUrl = `http://${HOST}:${port}`;
   const folders = Object.keys(sessions).map((kind) => fromHere(`../servers/dormer/${kind}`));
@@ -151,7 +151,7 @@ async function start({ dataDir, workDir, log }, command, ...options) {
     async connect(sessionId, kind, load) {
       const token = hasAuth ? credentialFor(sessionId, load) : undefined;
       let closed;
-      // The class that the client would choose, noting its end, which the client does not wait for.
+      // The library that the peers' sessions use. Its end is noted, which the client does not wait for.
       function WebSocket(url, protocols) {
         const socket = new NodeWebSocket(url, protocols);
         closed = new Promise((resolve) => socket.once("close", resolve));

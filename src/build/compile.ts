@@ -19,8 +19,8 @@ const FOR_EXECUTOR: BuildOptions = {
   format: "iife",
   platform: "browser",
   conditions: ["worker"],
-  // Older than decorators, so that both flavours are compiled away.
-  target: "es2023",
+  // Node has no decorators, so both flavours are compiled away.
+  target: "node26",
 };
 
 /** `reword` may replace an error of esbuild's with one that suits an agent. */

@@ -18,7 +18,7 @@ export const localHost: BuildHost = {
       platform: "node",
       conditions: undefined,
       format: "cjs",
-      target: "node20",
+      target: "node26",
     });
 
     const module = { exports: {} as { default?: unknown } };

@@ -39,7 +39,7 @@ export async function preludeOptions(): Promise<Pick<BuildOptions, "banner" | "p
     write: false,
     format: "iife",
     globalName: "library",
-    target: "es2023",
+    target: "node26",
     minifyWhitespace: true,
     // Or the output would depend on a tsconfig.json above where Dormer is installed.
     tsconfigRaw: {},

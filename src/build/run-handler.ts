@@ -10,8 +10,7 @@ const TIMEOUT_MS = 20_000;
 const CALLER: Caller = { kind: "system", id: "system", claims: {} };
 
 export async function runHandler(bundle: AgentBundle, handler: string): Promise<Outcome> {
-  let settle: (outcome: Outcome) => void;
-  const settled = new Promise<Outcome>((resolve) => (settle = resolve));
+  const { promise: settled, resolve: settle } = Promise.withResolvers<Outcome>();
   const executor = startExecutorProcess(bundle, {
     onMessage(message) {
       if (message[0] === "ended") settle(message[2]);

@@ -29,15 +29,14 @@ export function withShownPaths<Bundle extends Mapped>(bundle: Bundle, folder: st
 
 export function renameSources(sourceMap: string, rename: (source: string) => string): string {
   const map = JSON.parse(sourceMap) as SourceMapPayload;
-  return JSON.stringify({ ...map, sources: map.sources.map(rename) });
+  return JSON.stringify({ ...map, sources: map.sources.map((source) => source && rename(source)) });
 }
 
 function mapFrame(frame: string, bundle: Mapped): string | undefined {
   const position = POSITION.exec(frame);
   if (!position) return undefined;
   if (!bundle.sourceMap) return frame;
-  const map = parsed.get(bundle) ?? new SourceMap(JSON.parse(bundle.sourceMap) as SourceMapPayload);
-  parsed.set(bundle, map);
+  const map = parsed.getOrInsertComputed(bundle, parseSourceMap);
   const entry = map.findEntry(Number(position[1]) - 1, Number(position[2]) - 1);
   if (!("originalSource" in entry) || entry.originalSource === OWN_SOURCE) return undefined;
   const { originalSource, originalLine, originalColumn } = entry;
@@ -45,4 +44,8 @@ function mapFrame(frame: string, bundle: Mapped): string | undefined {
     POSITION,
     () => `${originalSource}:${originalLine + 1}:${originalColumn + 1}`,
   );
+}
+
+function parseSourceMap({ sourceMap }: Mapped): SourceMap {
+  return new SourceMap(JSON.parse(sourceMap!) as SourceMapPayload);
 }

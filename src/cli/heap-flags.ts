@@ -6,18 +6,14 @@ const FLAGS = [
   "--heap-growing-percent=100",
 ];
 
-/** Node has it from 22.15. */
-type Execve = (file: string, args: string[], env: NodeJS.ProcessEnv) => never;
-
 /**
  * V8 sizes its heap only as it starts, so the process is replaced by one with the flags, under the
  * same id. A Node with options of its own is left alone.
  */
 export function applyHeapFlags(): void {
   const { execArgv, execPath, argv, env, channel, platform } = process;
-  const { execve } = process as { execve?: Execve };
   const hasOptions = execArgv.length > 0 || Boolean(env.NODE_OPTIONS);
   // A channel to a parent, such as a process manager, would not survive.
-  if (!execve || platform === "win32" || hasOptions || channel) return;
-  execve(execPath, [execPath, ...FLAGS, ...argv.slice(1)], env);
+  if (platform === "win32" || hasOptions || channel) return;
+  process.execve!(execPath, [execPath, ...FLAGS, ...argv.slice(1)], env);
 }

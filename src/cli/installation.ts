@@ -4,10 +4,12 @@ import { createRequire } from "node:module";
 import path from "node:path";
 import { fileURLToPath } from "node:url";
 import { shownPath } from "../build/shown-path.js";
+import { isOlder } from "../system/versions.js";
 
 interface PackageManifest {
   version: string;
   description: string;
+  engines: { node: string };
   files: string[];
   devDependencies: Record<string, string>;
   allowScripts: Record<string, boolean>;
@@ -19,6 +21,13 @@ const MAIN = path.join(OWN_FOLDER, "dist/cli/main.js");
 export const ownManifest = JSON.parse(
   readFileSync(path.join(OWN_FOLDER, "package.json"), "utf8"),
 ) as PackageManifest;
+
+/** npm only warns of `engines`, and an older Node would fail later with no word of why. */
+export function requireNode(): void {
+  const oldest = ownManifest.engines.node.replace(">=", "");
+  if (!isOlder(process.versions.node, oldest)) return;
+  throw new Error(`Node ${process.versions.node} is too old. Install Node ${oldest} or later.`);
+}
 
 /** A line that runs this Dormer when pasted into a shell in the current folder. */
 export function commandLine(...args: string[]): string {

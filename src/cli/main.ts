@@ -17,7 +17,7 @@ import { rollback } from "./commands/rollback.js";
 import { serve } from "./commands/serve.js";
 import { token } from "./commands/token.js";
 import { typegen } from "./commands/typegen.js";
-import { commandLine, ownManifest } from "./installation.js";
+import { commandLine, ownManifest, requireNode } from "./installation.js";
 import { printLine } from "./terminal.js";
 
 const program = new Command("dormer")
@@ -55,6 +55,7 @@ process.stdout.on("error", (error: NodeJS.ErrnoException) => {
 });
 
 try {
+  requireNode();
   await program.parseAsync();
 } catch (error) {
   printLine(process.stderr, `error: ${(error as Error).message}`, "red");

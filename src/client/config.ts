@@ -30,11 +30,6 @@ export type WebSocketClass = new (
   protocols: string[],
 ) => { send(text: string): void; close(): void };
 
-/** What differs between hosts. The entry point for Node replaces it. */
-export const host = {
-  loadWebSocket: async (): Promise<WebSocketClass | undefined> => globalThis.WebSocket,
-};
-
 export function toConfig(config: string | AgentClientConfig): AgentClientConfig {
   return typeof config === "string" ? { baseUrl: config } : config;
 }

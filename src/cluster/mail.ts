@@ -156,8 +156,7 @@ export class Mail<Message> {
     for (const { sender, serial, body } of parcels.sort((a, b) => a.serial - b.serial)) {
       if (serial <= (this.#lastSerials.get(sender) ?? 0)) continue;
       this.#lastSerials.set(sender, serial);
-      const unpacker = this.#unpackers.get(sender) ?? new Unpacker();
-      this.#unpackers.set(sender, unpacker);
+      const unpacker = this.#unpackers.getOrInsertComputed(sender, () => new Unpacker());
       for (const message of unpacker.add(body)) this.receive(message, sender);
     }
     return isFull;

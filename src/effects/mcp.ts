@@ -68,7 +68,12 @@ export function callMcpTool(
     const definitions = { tools: [{ name, inputSchema: { type: "object" as const } }] };
     const { execute } = client.toolsFromDefinitions(definitions)[name]!;
     try {
-      const answer = await execute(args, { toolCallId: "", messages: [], abortSignal });
+      const answer = await execute(args, {
+        toolCallId: "",
+        messages: [],
+        context: {},
+        abortSignal,
+      });
       return toResult(answer as McpAnswer);
     } catch (error) {
       // A JSON-RPC error is the server's answer. Anything else may have come after it acted.

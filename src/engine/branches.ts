@@ -143,10 +143,8 @@ export class Branches implements BranchOwner {
   async windDown(graceMs: number): Promise<void> {
     this.#isClosing = true;
     const branches = this.all();
-    let cancel = (): void => {};
-    const timeUp = new Promise<void>(
-      (resolve) => (cancel = this.services.clock.after(graceMs, resolve)),
-    );
+    const { promise: timeUp, resolve } = Promise.withResolvers<void>();
+    const cancel = this.services.clock.after(graceMs, resolve);
     const unloading = branches.map(async (branch) => {
       await Promise.race([branch.windDown("idle_timeout"), timeUp]);
       await branch.log.flushed();

@@ -23,8 +23,7 @@ function toRule(
     meta: { type: "problem", docs: { description }, schema: [] },
     create: (context) => ({
       Program(program) {
-        const syntax = indexes.get(program) ?? new Syntax(program);
-        indexes.set(program, syntax);
+        const syntax = indexes.getOrInsertComputed(program, () => new Syntax(program));
         try {
           for (const { node, message } of find(syntax, path.resolve(context.filename))) {
             context.report({ loc: node.loc!, message });

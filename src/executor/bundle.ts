@@ -49,7 +49,7 @@ export function compileBundle(code: string): (instance: Instance) => HandlerTabl
   const prelude = code.slice(0, Math.max(0, end));
   const run = compile(code.slice(prelude.length), BUNDLE_FILENAME, prelude.split("\n").length - 1);
 
-  const common = scopeOver(sharedGlobals, { Date, Math });
+  const common = scopeOver(sharedGlobals, { Date, Math, Temporal: globalThis.Temporal });
   compile(prelude, "prelude", 0)(common);
   const parent = Object.create(common) as Scope;
   for (const name of INSTANCE_GLOBALS) {

@@ -44,11 +44,8 @@ export function bubblewrapPrefix(): string[] {
 }
 
 export function executorCommand(memoryMb: number): string[] {
-  const permission = process.allowedNodeEnvironmentFlags.has("--permission")
-    ? "--permission"
-    : "--experimental-permission";
   const nodeArguments = [
-    permission,
+    "--permission",
     ...READABLE.map((readable) => `--allow-fs-read=${readable}`),
     "--disallow-code-generation-from-strings",
     MAIN,

@@ -6,7 +6,7 @@ import type { Instance } from "./instance.js";
 import { cloneThroughProxies } from "./structured-clone.js";
 
 // Captured now, because the test harness replaces the real globals with these.
-const real = { Date, Math, crypto, AbortSignal };
+const real = { Date, Math, Temporal: globalThis.Temporal, crypto, AbortSignal };
 
 const MAX_RANDOM_BYTES = 65_536;
 const INSPECT_OPTIONS = { customInspect: false, depth: 4 };
@@ -15,6 +15,7 @@ const MAKERS = {
   AbortSignal: createAbortSignal,
   Date: createDate,
   Math: createMath,
+  Temporal: createTemporal,
   clearInterval: createClearTimer,
   clearTimeout: createClearTimer,
   console: createConsole,
@@ -81,6 +82,24 @@ function createDate(instance: Instance): unknown {
   InstanceDate.parse = real.Date.parse;
   InstanceDate.UTC = real.Date.UTC;
   return InstanceDate;
+}
+
+function createTemporal(instance: Instance): unknown {
+  // Node can be built without it.
+  if (!real.Temporal) return undefined;
+  const { Instant, Now } = real.Temporal;
+  const instant = (): Temporal.Instant => Instant.fromEpochMilliseconds(instance.scope.now);
+  const zoned = (zone: Temporal.TimeZoneLike = Now.timeZoneId()): Temporal.ZonedDateTime =>
+    instant().toZonedDateTimeISO(zone);
+  const now: typeof Now = {
+    instant,
+    timeZoneId: Now.timeZoneId,
+    zonedDateTimeISO: zoned,
+    plainDateTimeISO: (zone) => zoned(zone).toPlainDateTime(),
+    plainDateISO: (zone) => zoned(zone).toPlainDate(),
+    plainTimeISO: (zone) => zoned(zone).toPlainTime(),
+  };
+  return Object.assign(Object.create(real.Temporal) as object, { Now: now });
 }
 
 function createAbortSignal(instance: Instance): unknown {

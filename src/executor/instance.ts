@@ -175,7 +175,7 @@ export class Instance {
     if (start) {
       this.#start = undefined;
       this.#report(["began", this.id]);
-      new Promise((resolve) => resolve(start())).then(
+      Promise.try(start).then(
         (value) => this.#conclude(scope, { value }),
         (error) => this.#conclude(scope, { error: describeError(error) }),
       );

@@ -1,10 +1,10 @@
-import { type Cipher, createCipheriv, createHash } from "node:crypto";
+import { type Cipheriv, createCipheriv, createHash } from "node:crypto";
 
 const ZEROS = Buffer.alloc(512);
 
 /** Cryptographic random values that repeat exactly for the same secret seed. */
 export class SeededRandom {
-  readonly #keystream: Cipher;
+  readonly #keystream: Cipheriv;
   #pool: Buffer = Buffer.alloc(0);
 
   constructor(seed: string) {

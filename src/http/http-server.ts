@@ -9,7 +9,6 @@ import { ANONYMOUS } from "../engine/principal.js";
 import { limitConnections } from "./access/connections.js";
 import { requireAccess } from "./access/policy.js";
 import { meterAnswer, meterBody, readJson, validate } from "./body.js";
-import { IncomingRequest } from "./incoming-request.js";
 import { LiveStreams } from "./live-streams.js";
 import { HttpError, toProblem } from "./problem.js";
 import { ROUTES } from "./routes/index.js";
@@ -50,7 +49,7 @@ export class HttpServer {
       keepAliveTimeout: KEEP_ALIVE_MS,
       headersTimeout: HEADERS_TIMEOUT_MS,
       connectionsCheckingInterval: TIMEOUT_CHECK_MS,
-      IncomingMessage: IncomingRequest,
+      shouldUpgradeCallback: asksForWebSocket,
     };
     this.#server = createServer(options, (request, response) => {
       if (this.#admit(request, response)) void route(request, response);
@@ -146,6 +145,11 @@ export class HttpServer {
     if (problem.status === 429 || problem.status === 503) response.setHeader("retry-after", "1");
     send(response, problem.status, problem);
   }
+}
+
+/** Java's client and `curl --http2` offer HTTP/2 on ordinary requests, which the routes must get. */
+function asksForWebSocket({ headers }: IncomingMessage): boolean {
+  return headers.upgrade?.toLowerCase() === "websocket";
 }
 
 function send(response: ServerResponse, status: number, body: unknown): void {

@@ -1,24 +1,25 @@
 /** Model calls as effects. Prompts and results have the AI SDK's provider shapes, as JSON. */
 import type {
-  LanguageModelV3CallOptions,
-  LanguageModelV3FunctionTool,
-  LanguageModelV3GenerateResult,
-  LanguageModelV3Prompt,
-  LanguageModelV3StreamPart,
+  LanguageModelV4CallOptions,
+  LanguageModelV4FinishReason,
+  LanguageModelV4FunctionTool,
+  LanguageModelV4GenerateResult,
+  LanguageModelV4Prompt,
+  LanguageModelV4StreamPart,
 } from "@ai-sdk/provider";
 import type { ToolResultContent } from "./content.js";
 
-export type Prompt = LanguageModelV3Prompt;
-export type StreamPart = LanguageModelV3StreamPart;
-export type FunctionTool = LanguageModelV3FunctionTool;
+export type Prompt = LanguageModelV4Prompt;
+export type StreamPart = LanguageModelV4StreamPart;
+export type FunctionTool = LanguageModelV4FunctionTool;
 
-/** A file's `data` is base64, a URL, or the `hpd-content://` URI of one of the branch's files. */
+/** A file's bytes are base64. Its URL is a string, and `hpd-content://` names a file of the branch. */
 export type ModelOptions = Omit<
-  LanguageModelV3CallOptions,
+  LanguageModelV4CallOptions,
   "abortSignal" | "headers" | "includeRawChunks"
 >;
 
-export type FinishReason = "stop" | "length" | "content-filter" | "tool-calls" | "error" | "other";
+export type FinishReason = LanguageModelV4FinishReason["unified"];
 
 export interface TokenUsage {
   inputTokens: number;
@@ -35,7 +36,7 @@ export interface Metered {
 
 export interface GenerateResult extends Metered {
   result: Pick<
-    LanguageModelV3GenerateResult,
+    LanguageModelV4GenerateResult,
     "content" | "finishReason" | "usage" | "providerMetadata" | "warnings"
   >;
 }

@@ -1,6 +1,6 @@
 /** A file's content, on its way to or from the server. */
 import { type FilePart, type SentContent, sendAhead } from "../protocol/parts.js";
-import { fromBase64, isBytes, toBase64 } from "./bytes.js";
+import { isBytes, toBase64 } from "./bytes.js";
 import type { Effects } from "./effects.js";
 
 /** A copy of what was given to `method`, since its caller may change that while it is being sent. */
@@ -21,7 +21,7 @@ export async function receiveContent(
   const bytes = new Uint8Array(first.sizeBytes);
   let offset = 0;
   for (let { data } = first; ; { data } = await readFrom(offset)) {
-    const piece = fromBase64(data);
+    const piece = Uint8Array.fromBase64(data);
     bytes.set(piece, offset);
     offset += piece.length;
     if (offset === bytes.length) return bytes;

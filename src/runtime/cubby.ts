@@ -1,7 +1,7 @@
 import { isRecord } from "../protocol/json.js";
 import { type Statement, type StatementResult, type WireValue, rowsOf } from "../protocol/sql.js";
 import type { BatchStatement, CubbyHandle, ExecResult, SqlValue } from "../sdk/cubby.js";
-import { fromBase64, isBytes, toBase64 } from "./bytes.js";
+import { isBytes, toBase64 } from "./bytes.js";
 import type { Effects } from "./effects.js";
 
 export function createCubby(effects: Effects, alias: string): CubbyHandle {
@@ -63,7 +63,7 @@ function toWire(value: unknown, name: string): WireValue {
 
 export function fromWire(value: WireValue): SqlValue {
   if (typeof value !== "object" || value === null) return value;
-  if ("blob" in value) return fromBase64(value.blob);
+  if ("blob" in value) return Uint8Array.fromBase64(value.blob);
   return "int" in value ? BigInt(value.int) : Number(value.real);
 }
 

@@ -29,7 +29,7 @@ export function instantiate(definition: AgentDefinition, config: AgentConfig): A
 
   const methodsByHandler = new Map<string, Set<PropertyKey>>();
   const bind = (handler: string, method: PropertyKey): void => {
-    methodsByHandler.set(handler, (methodsByHandler.get(handler) ?? new Set()).add(method));
+    methodsByHandler.getOrInsert(handler, new Set()).add(method);
   };
   if (base) bind(Hook.start, "onInit");
   if (base) bind(Hook.close, "onShutdown");

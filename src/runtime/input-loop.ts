@@ -25,7 +25,7 @@ export class InputLoop {
       this.#running = undefined;
       if (!this.#closing) onEnd(error);
     };
-    this.#running = new Promise<void>((resolve) => resolve(run())).then(
+    this.#running = Promise.try(run).then(
       () => {
         end();
         this.#turn?.resolve();

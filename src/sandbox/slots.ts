@@ -17,8 +17,8 @@ export class Slots {
     work: () => Promise<Result>,
   ): Promise<Result> {
     signal.throwIfAborted();
-    let start!: () => void;
-    const started = new Promise<void>((resolve) => (start = resolve));
+    const { promise: started, resolve } = Promise.withResolvers<void>();
+    const start = (): void => resolve();
     const ticket = { userId, start };
     signal.addEventListener("abort", start);
     this.#waiting.add(ticket);

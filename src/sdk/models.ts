@@ -1,5 +1,9 @@
 /** `ctx.models` and `ctx.reply`. */
-import type { LanguageModelV3, SharedV3ProviderOptions } from "@ai-sdk/provider";
+import type {
+  LanguageModelV4,
+  LanguageModelV4CallOptions,
+  SharedV4ProviderOptions,
+} from "@ai-sdk/provider";
 import type { FinishReason, TokenUsage } from "../protocol/models.js";
 import type { Attachment } from "../protocol/resources.js";
 import type { OutputOf, Schema, ToolSet } from "./tool.js";
@@ -31,8 +35,10 @@ export interface ModelSettings {
   frequencyPenalty?: number;
   presencePenalty?: number;
   stopSequences?: string[];
+  /** How hard the model thinks, from `"none"` to `"max"`. */
+  reasoning?: LanguageModelV4CallOptions["reasoning"];
   /** By provider, as the AI SDK documents them. */
-  providerOptions?: SharedV3ProviderOptions;
+  providerOptions?: SharedV4ProviderOptions;
 }
 
 /** It has either `prompt` or `messages`. */
@@ -79,7 +85,7 @@ export interface ModelHandle<Input = ModelInput, Output = ModelOutput> {
   embed(value: string): Promise<number[]>;
   embed(values: readonly string[]): Promise<number[][]>;
   /** For code written for the AI SDK, as in `generateText({ model: ctx.models.llm.languageModel })`. */
-  readonly languageModel: LanguageModelV3;
+  readonly languageModel: LanguageModelV4;
 }
 
 export interface ReplyOptions extends ModelSettings {

@@ -10,38 +10,20 @@ import type { Environment } from "../protocol/providers.js";
 import { chooseRunner } from "../sandbox/choose-runner.js";
 import { removeFolder } from "../sandbox/remove-folder.js";
 import { type View, createView } from "../sandbox/view.js";
-import { Database } from "../store/sqlite/driver.js";
 import { lockFolder } from "../store/sqlite/folder-lock.js";
+import { isOlder } from "../system/versions.js";
 import { type Finding, fault, ok, warning } from "./findings.js";
 import { INSTALL_LITESTREAM, litestream } from "./replication/litestream.js";
 import { Replica } from "./replication/replica.js";
 
-const OLDEST_NODE = "20.19";
 const OLDEST_LITESTREAM = "0.5.10";
 const LITTLE_SPACE_GB = 1;
 const SYNCS = 9;
 const SLOW_SYNC_MS = 20;
 
-function isOlder(version: string, than: string): boolean {
-  return version.localeCompare(than, "en", { numeric: true }) < 0;
-}
-
-export function checkNode(): Finding {
-  const detail = `Node ${process.versions.node}`;
-  if (!isOlder(process.versions.node, OLDEST_NODE)) return ok("node", detail);
-  return fault("node", `${detail} is too old.`, `Install Node ${OLDEST_NODE} or later.`);
-}
-
-export function checkSqlite(): Finding {
-  try {
-    const database = new Database(":memory:");
-    const { version } = database.get<{ version: string }>("SELECT sqlite_version() AS version")!;
-    database.close();
-    return ok("sqlite", `SQLite ${version}`);
-  } catch (error) {
-    const remedy = "Install Dormer again on this machine, or use Node 24.10 or later.";
-    return fault("sqlite", `No driver loads: ${(error as Error).message}`, remedy);
-  }
+/** The command has already refused a Node that is too old. */
+export function describeNode(): Finding {
+  return ok("node", `Node ${process.versions.node}, with SQLite ${process.versions.sqlite}`);
 }
 
 export function checkBubblewrap(): Finding {

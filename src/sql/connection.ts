@@ -1,15 +1,16 @@
 /** A connection to one cubby. It runs an agent's statements under the rules, and the host's own. */
+import { type DatabaseSync, constants } from "node:sqlite";
 import type { SqlLimits, Statement, StatementResult } from "../protocol/sql.js";
+import { hasErrorCode } from "../system/sqlite-error.js";
 import {
   type Changes,
-  type Database,
   MAX_VALUE_BYTES,
   type PreparedStatement,
   type Row,
   openDatabase,
+  prepare,
 } from "./driver.js";
 import { CacheError, FullError, SqlError } from "./errors.js";
-import { noteClosedConnection, noteDroppedStatement } from "./garbage.js";
 import { type ParsedStatement, ROW_CHANGING_VERBS, parseStatement } from "./parse.js";
 import { Recent } from "./recent.js";
 import { type Compiled, type RowBudget, readTable } from "./rows.js";
@@ -20,12 +21,8 @@ const CACHED_STATEMENTS = 64;
 /** How much SQL, and how much of its last parameters, a cached statement may hold on to. */
 const CACHED_BYTES = 4096;
 
-const ALLOW = 0;
-const DENY = 1;
-
-/** Told by their messages, because one driver gives no code for an error met among the rows. */
-const STORAGE_FAILURE =
-  /^(disk I\/O error|database disk image is malformed|file is not a database)/;
+/** SQLite's primary codes for an I/O error, a damaged file and a file that is no database. */
+const STORAGE_FAILURES = [10, 11, 26];
 
 export interface Plan extends ParsedStatement {
   isCached?: boolean;
@@ -33,8 +30,10 @@ export interface Plan extends ParsedStatement {
 }
 
 export class Connection {
-  readonly #database: Database;
-  readonly #plans = new Recent<Plan>(CACHED_STATEMENTS, ({ sql }) => noteDroppedStatement(sql));
+  readonly #database: DatabaseSync;
+  readonly #plans = new Recent<Plan>(CACHED_STATEMENTS, ({ compiled }) =>
+    compiled?.statement.close(),
+  );
   readonly #ownStatements = new Map<string, PreparedStatement>();
   /** The agent's statement that is running. The host's own are not judged. */
   #running: Plan | undefined;
@@ -51,7 +50,7 @@ export class Connection {
       if (this.#running?.compiled) this.#running.compiled.columns = undefined;
       const refusal = this.#running && refusalOf(access, this.#running.mayWrite);
       this.#refusal ??= refusal;
-      return refusal ? DENY : ALLOW;
+      return refusal ? constants.SQLITE_DENY : constants.SQLITE_OK;
     });
     if (lastInsertRowid !== 0n) this.#restoreLastInsertRowid();
   }
@@ -69,21 +68,23 @@ export class Connection {
   /** Runs one of the agent's statements. Without a budget, its rows are not read. */
   execute(plan: Plan, params?: Statement["params"], budget?: RowBudget): StatementResult {
     if (plan.verb === "VACUUM") throw new SqlError(NO_VACUUM);
-    const { sql, bindings, bytes } = bind(plan, params);
+    const { bindings, bytes } = bind(plan, params);
     let compiled: Compiled | undefined;
     let table: StatementResult["table"];
     let changed: Changes | undefined;
     this.#running = plan;
     try {
-      compiled = this.#compile(plan, sql);
+      compiled = plan.compiled ?? this.#compile(plan);
       if (budget && compiled.returnsRows) table = readTable(compiled, bindings, budget);
       else changed = compiled.statement.run(...bindings);
     } catch (error) {
       throw this.#explain(error as Error);
     } finally {
       this.#running = this.#refusal = undefined;
+      // Left to the garbage collector, it would pile up: V8 does not see what SQLite allocates.
+      if (!plan.isCached) compiled?.statement.close();
       // SQLite keeps a copy of each parameter until another is bound in its place.
-      if (bytes > CACHED_BYTES) compiled?.statement.iterate(...emptied(bindings)).return();
+      else if (bytes > CACHED_BYTES) compiled?.statement.iterate(...emptied(bindings)).return();
     }
     const changes = ROW_CHANGING_VERBS.has(plan.verb) ? this.#countChanges(changed) : 0;
     return { table, changes, lastInsertRowid: toWire(this.lastInsertRowid) };
@@ -103,7 +104,7 @@ export class Connection {
   /** Runs one of the host's own statements, and returns its first row. */
   own(sql: string): Row | undefined {
     try {
-      const statement = this.#ownStatements.get(sql) ?? this.#database.prepare(sql);
+      const statement = this.#ownStatements.get(sql) ?? prepare(this.#database, sql);
       this.#ownStatements.set(sql, statement);
       return statement.get();
     } catch (error) {
@@ -119,7 +120,6 @@ export class Connection {
     // The driver holds the authorizer strongly, and through it this object and its statements.
     this.#database.setAuthorizer(null);
     this.#database.close();
-    noteClosedConnection();
   }
 
   /** An agent cannot tell when its connection was replaced, so `last_insert_rowid()` carries over. */
@@ -131,14 +131,11 @@ export class Connection {
     `);
   }
 
-  #compile(plan: Plan, sql: string): Compiled {
-    const isCached = plan.isCached && sql === plan.sql;
-    if (isCached && plan.compiled) return plan.compiled;
-    const statement = this.#database.prepare(sql);
+  #compile(plan: Plan): Compiled {
+    const statement = prepare(this.#database, plan.sql);
     statement.setReturnArrays(true);
     const compiled = { statement, returnsRows: statement.columns().length > 0 };
-    if (isCached) plan.compiled = compiled;
-    else noteDroppedStatement(sql);
+    if (plan.isCached) plan.compiled = compiled;
     return compiled;
   }
 
@@ -153,7 +150,7 @@ export class Connection {
     const { message } = error;
     if (this.#refusal) return new SqlError(this.#refusal);
     if (/^no such (table|module): sqlite_dbpage$/i.test(message)) return new SqlError(NO_RAW_PAGES);
-    if (STORAGE_FAILURE.test(message)) return new CacheError(message);
+    if (STORAGE_FAILURES.some((code) => hasErrorCode(error, code))) return new CacheError(message);
     switch (message) {
       case "out of memory":
         return new CacheError(`${message}: sort, group or join fewer rows in one statement.`);

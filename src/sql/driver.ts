@@ -1,8 +1,7 @@
-/** Opens a cubby's file with the SQLite driver, set up so that every change passes through its WAL. */
+/** Opens a cubby's file, set up so that every change passes through its WAL. */
+import { DatabaseSync } from "node:sqlite";
 import { pathToFileURL } from "node:url";
 import { PAGE_BYTES } from "../protocol/sql.js";
-import { sqliteDriver } from "../system/sqlite.js";
-import type { Access } from "./rules.js";
 import type { Bindings, SqlValue } from "./values.js";
 
 export type Row = Record<string, SqlValue>;
@@ -12,6 +11,7 @@ export interface Changes {
   lastInsertRowid: bigint;
 }
 
+/** A statement of a connection that reads integers as bigints, which Node's types cannot say. */
 export interface PreparedStatement {
   run(...bindings: Bindings): Changes;
   get(): Row | undefined;
@@ -19,27 +19,17 @@ export interface PreparedStatement {
   iterate(...bindings: Bindings): Generator<SqlValue[], void>;
   setReturnArrays(enabled: true): void;
   columns(): { name: string }[];
-}
-
-export interface Database {
-  readonly isTransaction: boolean;
-  exec(sql: string): void;
-  prepare(sql: string): PreparedStatement;
-  setAuthorizer(authorize: ((...access: Access) => number) | null): void;
   close(): void;
 }
 
-interface Driver {
-  DatabaseSync: new (location: string, options: object) => Database;
+export function prepare(database: DatabaseSync, sql: string): PreparedStatement {
+  return database.prepare(sql) as unknown as PreparedStatement;
 }
 
 export const MAX_VALUE_BYTES = 64 * 2 ** 20;
 const PAGE_CACHE_KB = 1024;
 
-/**
- * Each open file has a name that nobody else knows, so it needs no lock. A lock would also do harm:
- * one driver keeps it after `close`, until the connection's statements are garbage collected.
- */
+/** Each open file has a name that nobody else knows, so it needs no lock. */
 const UNLOCKED_VFS = process.platform === "win32" ? "win32-none" : "unix-none";
 
 const OPTIONS = {
@@ -49,8 +39,7 @@ const OPTIONS = {
   limits: { length: MAX_VALUE_BYTES, sqlLength: MAX_VALUE_BYTES, variableNumber: 32766, attach: 0 },
 };
 
-export function openDatabase(path: string, maxBytes: number): Database {
-  const { DatabaseSync } = sqliteDriver() as Driver;
+export function openDatabase(path: string, maxBytes: number): DatabaseSync {
   const database = new DatabaseSync(`${pathToFileURL(path).href}?vfs=${UNLOCKED_VFS}`, OPTIONS);
   try {
     database.exec(`

@@ -1,7 +1,6 @@
 /** A SQL host inside this process, for tests. Nothing here can stop a query that never ends. */
 import type { SqlHost, SqlReply, SqlRequest } from "../protocol/sql.js";
 import { Cubbies, type SqlHostOptions } from "./cubbies.js";
-import { collectGarbageIfDue } from "./garbage.js";
 
 /** So that both sides see just what they would through a pipe. */
 function throughJson<Value>(value: Value): Value {
@@ -16,7 +15,6 @@ export function localSqlHost(options: SqlHostOptions): SqlHost {
     cubbies ??= new Cubbies(options);
     const reply = throughJson(cubbies.answer(throughJson(request)));
     cubbies.tidy();
-    collectGarbageIfDue();
     return reply;
   }
 

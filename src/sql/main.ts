@@ -9,9 +9,7 @@ import { setImmediate as nextPass } from "node:timers/promises";
 import { Worker } from "node:worker_threads";
 import type { SqlRequest } from "../protocol/sql.js";
 import { splitLines } from "../system/lines.js";
-import { sqliteDriver } from "../system/sqlite.js";
 import { Cubbies, type SqlHostOptions } from "./cubbies.js";
-import { collectGarbageIfDue } from "./garbage.js";
 import { NO_REQUEST, writeMarker } from "./marker.js";
 import { replyLines } from "./reply-lines.js";
 
@@ -24,8 +22,6 @@ const FLUSH_MS = 0.2;
 
 const [options, serverId] = process.argv.slice(2);
 const cubbies = new Cubbies(JSON.parse(options!) as SqlHostOptions);
-// Loaded now, so that the time is not counted against the first query.
-sqliteDriver();
 new Worker(new URL("orphan-watch.js", import.meta.url), {
   workerData: Number(serverId),
   // The default reserves 512 MB, which would count against this process's memory bound.
@@ -67,9 +63,8 @@ async function serve(): Promise<void> {
     while (inbox.length > 0) {
       for (const part of answerSome()) writeFileSync(STDOUT, part);
       cubbies.tidy();
-      if (collectGarbageIfDue()) await nextPass();
     }
-    // V8 and the drivers do some of their cleaning up from the event loop.
+    // V8 does some of its cleaning up from the event loop.
     await nextPass();
   }
 }

@@ -1,17 +1,12 @@
 /**
- * Reads as much of SQL as the drivers do not report: where a statement ends, what kind it is, and
+ * Reads as much of SQL as the driver does not report: where a statement ends, what kind it is, and
  * its parameters. Judging what it may touch is left to the authorizer, which SQLite itself calls.
  */
 import { SqlError } from "./errors.js";
 import { pragmaMayWrite } from "./rules.js";
 
-export interface Parameter {
-  /** A name with its prefix, such as `:id`, or the position of a `?`, from 0. */
-  key: string | number;
-  /** Where it stands in the statement's `sql`. */
-  start: number;
-  end: number;
-}
+/** A name with its prefix, such as `:id`, or the position of a `?`, from 0. */
+export type Parameter = string | number;
 
 export interface ParsedStatement {
   sql: string;
@@ -129,13 +124,12 @@ function findParameters(tokens: Token[]): Parameter[] {
   let positions = 0;
   for (const token of tokens) {
     if (!PARAMETER.test(token.text)) continue;
-    let key: string | number = token.text;
+    let key: Parameter = token.text;
     if (key.startsWith("?")) {
       key = key === "?" ? positions : Number(key.slice(1)) - 1;
       positions = Math.max(positions, key + 1);
     }
-    const start = token.start - tokens[0]!.start;
-    parameters.push({ key, start, end: start + token.text.length });
+    parameters.push(key);
   }
   return parameters;
 }

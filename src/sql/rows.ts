@@ -14,7 +14,7 @@ export interface RowBudget {
 }
 
 export interface Compiled {
-  /** It must return arrays: a driver's own objects take twice as long to make. */
+  /** It must return arrays: the driver's own objects take twice as long to make. */
   statement: PreparedStatement;
   returnsRows: boolean;
   /** Forgotten whenever SQLite compiles the statement again, as after a change to its tables. */

@@ -67,6 +67,7 @@ export type Access = [
   subject: string | null,
   detail: string | null,
   database: string | null,
+  triggerOrView: string | null,
 ];
 
 /** Why this access is refused, if it is, in a statement that may or may not write. */

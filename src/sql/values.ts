@@ -1,15 +1,14 @@
-/** Carries values between JSON and SQLite, so that both drivers store the same thing. */
+/** Carries values between JSON and SQLite. */
 import type { Statement, WireValue } from "../protocol/sql.js";
 import { SqlError } from "./errors.js";
 import type { ParsedStatement } from "./parse.js";
 
 export type SqlValue = null | string | number | bigint | Uint8Array;
 
-/** A driver's arguments: the values by position, or one object of values by name. */
+/** A statement's arguments: the values by position, or one object of values by name. */
 export type Bindings = SqlValue[] | [Record<string, SqlValue>];
 
 export interface BoundStatement {
-  sql: string;
   bindings: Bindings;
   /** Roughly how much text and blob the bindings hold. */
   bytes: number;
@@ -26,16 +25,9 @@ export function toWire(value: SqlValue): WireValue {
 }
 
 function fromWire(value: WireValue): SqlValue {
-  if (value === null) return null;
-  // Only a bigint binds as an INTEGER on both drivers.
+  if (value === null || typeof value === "string") return value;
+  // Only a bigint binds as an INTEGER.
   if (typeof value === "number") return Number.isSafeInteger(value) ? BigInt(value) : value;
-  if (typeof value === "string") {
-    if (!value.includes("\0")) return value;
-    throw new SqlError(
-      "A string parameter contains a NUL character, where SQLite would cut it. " +
-        "Pass it as a Uint8Array, or through JSON.stringify.",
-    );
-  }
   if (typeof value === "object") {
     if ("blob" in value) return Buffer.from(value.blob, "base64");
     if ("real" in value) return Number(value.real);
@@ -53,7 +45,7 @@ function toInteger(decimal: string): bigint {
 type Params = NonNullable<Statement["params"]>;
 
 function valuesByPosition({ parameters }: ParsedStatement, params: Params): SqlValue[] {
-  const count = parameters.reduce((most, { key }) => Math.max(most, (key as number) + 1), 0);
+  const count = parameters.reduce<number>((most, key) => Math.max(most, (key as number) + 1), 0);
   if (!Array.isArray(params)) {
     if (count === 0) return [];
     throw new SqlError("The statement has ? parameters. Pass their values as an array.");
@@ -67,7 +59,7 @@ function valuesByPosition({ parameters }: ParsedStatement, params: Params): SqlV
 
 function valuesByName({ parameters }: ParsedStatement, params: Params): Record<string, SqlValue> {
   const values: Record<string, SqlValue> = {};
-  for (const { key } of parameters) {
+  for (const key of parameters) {
     if (typeof key === "number") {
       throw new SqlError("The statement mixes ? with named parameters. Use one kind.");
     }
@@ -82,11 +74,10 @@ function valuesByName({ parameters }: ParsedStatement, params: Params): Record<s
 }
 
 export function bind(statement: ParsedStatement, params: Params = []): BoundStatement {
-  const named = statement.parameters.some(({ key }) => typeof key === "string");
+  const named = statement.parameters.some((key) => typeof key === "string");
   const values = named ? valuesByName(statement, params) : valuesByPosition(statement, params);
   const list = Array.isArray(values) ? values : Object.values(values);
   return {
-    sql: list.some(isTiny) ? negateTinyValues(statement, values) : statement.sql,
     bindings: Array.isArray(values) ? values : [values],
     bytes: list.reduce((sum: number, value) => sum + lengthOf(value), 0),
   };
@@ -94,27 +85,6 @@ export function bind(statement: ParsedStatement, params: Params = []): BoundStat
 
 function lengthOf(value: SqlValue): number {
   return typeof value === "string" || value instanceof Uint8Array ? value.length : 0;
-}
-
-function isTiny(value: SqlValue | undefined): boolean {
-  return typeof value === "number" && value > 0 && value < Number.EPSILON;
-}
-
-/**
- * One driver takes a tiny positive number for the integer 0. This negates such values in place,
- * and returns SQL that negates them back.
- */
-function negateTinyValues({ sql, parameters }: ParsedStatement, values: object): string {
-  const byKey = values as Record<string | number, number>;
-  const tiny = parameters.filter(({ key }) => isTiny(byKey[key]));
-  let rewritten = "";
-  let copied = 0;
-  for (const { key, start, end } of tiny) {
-    byKey[key] = -Math.abs(byKey[key]!);
-    rewritten += `${sql.slice(copied, start)}(-${sql.slice(start, end)})`;
-    copied = end;
-  }
-  return rewritten + sql.slice(copied);
 }
 
 /** The same parameters, all null. */

@@ -1,4 +1,4 @@
-/** Names are stored as JSON strings, because a driver would damage a NUL or a lone surrogate. */
+/** Names are stored as JSON strings, because a database may damage a NUL or a lone surrogate. */
 export function quote(text: string): string {
   return JSON.stringify(text);
 }

@@ -8,7 +8,7 @@ const PACKAGE = realpathSync(fileURLToPath(new URL("../..", import.meta.url)));
 /** Node's stacks, code and young generation, on top of the heap and its buffers. */
 const BASE_MEMORY_MB = 768;
 /**
- * Left to itself, a busy Node 24 grows each half of the young generation to 64 MB. One this small
+ * Left to itself, a busy Node grows each half of the young generation to 64 MB. One this small
  * is collected sooner by one thread than by several that have to wait for a core.
  */
 const YOUNG_GENERATION = ["--max-semi-space-size=4", "--no-parallel-scavenge"];

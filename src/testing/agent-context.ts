@@ -51,9 +51,7 @@ function replaceGlobal(name: GlobalName): () => void {
 }
 
 function globalsOf(instance: Instance): InstanceGlobals {
-  const globals = globalsByInstance.get(instance) ?? createGlobals(instance);
-  globalsByInstance.set(instance, globals);
-  return globals;
+  return globalsByInstance.getOrInsertComputed(instance, createGlobals);
 }
 
 /** An agent's unhandled rejection fails its turn, as on a server, and not the whole test run. */

@@ -29,8 +29,7 @@ export class LifecycleRecorder {
       case "open": {
         const { agentId, session } = message[2];
         const place = JSON.stringify([agentId, session.id, session.branchId]);
-        this.#events.set(place, this.#events.get(place) ?? []);
-        this.#eventsByInstance.set(message[1], this.#events.get(place)!);
+        this.#eventsByInstance.set(message[1], this.#events.getOrInsert(place, []));
         return;
       }
       case "begin":

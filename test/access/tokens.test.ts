@@ -1,5 +1,5 @@
 import { describe, expect, it, onTestFinished, vi } from "vitest";
-import { AgentClient } from "../../src/node-client/index.js";
+import { AgentClient } from "../../src/client/index.js";
 import { agentFolder, onMessage } from "../support/server.js";
 import { until } from "../support/wire.js";
 import { callerAgent, payloadOf, refusalOf, serveSecured } from "./support.js";

@@ -45,7 +45,7 @@ describe.each([
 
   it("work when the bundle is minified", async () => {
     const { manifest, code } = await bundleOf(folder());
-    const minified = await transform(code, { minify: true, target: "es2023" });
+    const minified = await transform(code, { minify: true, target: "node26" });
     expect(minified.code).not.toContain('OnEvent("user_message")');
     await expectEveryHookToRun({ manifest, code: minified.code });
   });

@@ -1,5 +1,5 @@
 /** Agents for the CLI's tests, and a quick way to talk to one. */
-import { AgentClient } from "../../src/node-client/index.js";
+import { AgentClient } from "../../src/client/index.js";
 import { agentFolder, onMessage } from "../support/server.js";
 
 /** Counts its turns, and replies with this word and the count. */

@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import { createServer } from "node:http";
 import { describe, expect, it, onTestFinished } from "vitest";
-import { AgentClient } from "../../src/node-client/index.js";
+import { AgentClient } from "../../src/client/index.js";
 import { agentFolder, onMessage, serve } from "../support/server.js";
 import { chatWith, counter, transcript } from "./agents.js";
 import { dormer, lineWith, paste } from "./processes.js";

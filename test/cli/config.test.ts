@@ -1,5 +1,5 @@
 import { expect, it } from "vitest";
-import { AgentClient } from "../../src/node-client/index.js";
+import { AgentClient } from "../../src/client/index.js";
 import { agentFolder, onMessage, serve } from "../support/server.js";
 import { conversation } from "../support/wire.js";
 import { dormer } from "./processes.js";

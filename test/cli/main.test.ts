@@ -8,6 +8,14 @@ it("prints the package's version", async () => {
   expect(await dormer(["--version"]).exit).toEqual({ code: 0, stdout: `${version}\n`, stderr: "" });
 });
 
+it("refuses a Node that is too old, and names the one to install", async () => {
+  const pretend = `Object.defineProperty(process.versions, "node", { value: "24.16.0" })`;
+  const args = ["--import", `data:text/javascript,${pretend}`, MAIN, "dev"];
+  const { code, stderr } = await launch(process.execPath, args).exit;
+  expect(code).toBe(1);
+  expect(stderr).toContain("Node 24.16.0 is too old. Install Node 26.8 or later.");
+});
+
 it("lists its commands, and fails only if the help was not asked for", async () => {
   const asked = await dormer(["--help"]).exit;
   expect(asked.code).toBe(0);

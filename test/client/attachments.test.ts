@@ -1,5 +1,5 @@
 import { expect, it } from "vitest";
-import { AgentClient } from "../../src/node-client/index.js";
+import { AgentClient } from "../../src/client/index.js";
 import { onMessage } from "../support/server.js";
 import { textsOf } from "./fixtures.js";
 import { IDS, realServer } from "./real-server.js";

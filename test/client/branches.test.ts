@@ -1,5 +1,5 @@
 import { describe, expect, it } from "vitest";
-import { AgentClient } from "../../src/node-client/index.js";
+import { AgentClient } from "../../src/client/index.js";
 import { deferred, textsOf } from "./fixtures.js";
 import { IDS, counting, pageOf, realServer } from "./real-server.js";
 

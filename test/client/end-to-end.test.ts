@@ -1,6 +1,6 @@
 import { describe, expect, it, onTestFinished } from "vitest";
-import { AgentClient, Conversation } from "../../src/node-client/index.js";
-import { OperatorClient } from "../../src/node-client/operator.js";
+import { AgentClient, Conversation } from "../../src/client/index.js";
+import { OperatorClient } from "../../src/operator/index.js";
 import { agentFolder, serve } from "../support/server.js";
 import { textsOf } from "./fixtures.js";
 import { counting, IDS, pageOf, realServer } from "./real-server.js";

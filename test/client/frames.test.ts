@@ -1,4 +1,4 @@
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { describe, expect, it } from "vitest";
 import { custom, record, SCOPE } from "./fixtures.js";
 import { scriptedServer } from "./scripted-server.js";
@@ -43,7 +43,7 @@ describe.each(["sse", "websocket"])("over %s", (transport) => {
       expect(heard.events).toMatchObject(LOG);
       expect(heard.errors).toEqual([]);
     };
-    const samples = fc.sample(fc.array(text, { minLength: 1, maxLength: 5 }), {
+    const samples = await fc.sample(fc.array(text, { minLength: 1, maxLength: 5 }), {
       seed: 3,
       numRuns: 150,
     });

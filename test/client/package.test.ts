@@ -33,7 +33,7 @@ it("packs alone, with every export, its types and no dependencies", async () => 
   const installed = path.join(app, "node_modules");
   expect(readdirSync(installed).filter((name) => name[0] !== ".")).toEqual(["dormer-client"]);
 
-  const tsc = path.join(ROOT, "node_modules/typescript/bin/tsc");
+  const tsc = path.join(ROOT, "node_modules/@typescript/native/bin/tsc");
   await run(app, process.execPath, tsc, "--strict", "--module", "nodenext", "app.ts");
   const { texts, names } = JSON.parse(await run(app, process.execPath, "app.js"));
   expect(texts).toEqual(["Hello", "Hi"]);

@@ -1,6 +1,6 @@
 /** A real server behind a faulty proxy, and tabs that talk to it. */
 import { onTestFinished } from "vitest";
-import { AgentClient } from "../../src/node-client/index.js";
+import { AgentClient } from "../../src/client/index.js";
 import { agentFolder, serve } from "../support/server.js";
 import { record } from "./fixtures.js";
 import { faultyProxy } from "./proxy.js";

@@ -8,7 +8,7 @@ import {
   type ChatSession,
   type InputReceipt,
   type RespondResult,
-} from "../../src/node-client/index.js";
+} from "../../src/client/index.js";
 
 export async function quickStart(baseUrl: string, applyEvent: (event: AgentEvent) => void) {
   const client = new AgentClient({ baseUrl });

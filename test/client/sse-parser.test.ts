@@ -1,4 +1,4 @@
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { expect, it } from "vitest";
 import { SseParser } from "../../src/client/index.js";
 
@@ -15,7 +15,7 @@ function parse(input, cuts) {
   return [...frames, ...parser.flush()];
 }
 
-it("gives the frames that were sent, whatever the chunks, line ends and byte order mark", () => {
+it("gives the frames that were sent, whatever the chunks, line ends and byte order mark", async () => {
   const text = fc.oneof(fc.string({ unit: "binary" }), fc.constant("\u2028\uFEFF\r\ndata:"));
   const stream = fc.record({
     frames: fc.array(fc.record({ type: fc.string(), text }, { noNullPrototype: true })),
@@ -30,10 +30,10 @@ it("gives the frames that were sent, whatever the chunks, line ends and byte ord
     expect(parse(whole, cuts)).toEqual(frames);
     expect(parse(new TextEncoder().encode(whole), cuts)).toEqual(frames);
   });
-  fc.assert(property, { seed: 1, numRuns: 500 });
+  await fc.assert(property, { seed: 1, numRuns: 500 });
 });
 
-it("reads garbage alike in any chunks, and finds the frame after it", () => {
+it("reads garbage alike in any chunks, and finds the frame after it", async () => {
   const words = [...LINE_ENDS, "data:", "data", ":", " ", '{"type":"A"}', "{", '"', "null", "é"];
   const piece = fc.oneof(
     { weight: 5, arbitrary: fc.constantFrom(...words).map((word) => Buffer.from(word)) },
@@ -45,7 +45,7 @@ it("reads garbage alike in any chunks, and finds the frame after it", () => {
     expect(frames).toEqual(parse(bytes, [Infinity]));
     expect(frames).toEqual([...frames.slice(1).map(() => ({ type: "A" })), { type: "last" }]);
   });
-  fc.assert(property, { seed: 2, numRuns: 1000 });
+  await fc.assert(property, { seed: 2, numRuns: 1000 });
 });
 
 it("joins data lines, with or without the space", () => {

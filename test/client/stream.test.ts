@@ -1,5 +1,5 @@
 import { afterEach, describe, expect, it, vi } from "vitest";
-import { SseTransport, WebSocketTransport } from "../../src/node-client/index.js";
+import { SseTransport, WebSocketTransport } from "../../src/client/index.js";
 import {
   custom,
   deferred,

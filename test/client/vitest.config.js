@@ -7,15 +7,7 @@ export default defineProject({
     {
       name: "packed-client",
       enforce: "pre",
-      load(id) {
-        if (id.endsWith("/src/client/index.ts")) return bundleClient();
-        if (!id.endsWith("/src/node-client/index.ts")) return undefined;
-        // The package brings no WebSocket, and Node 20 has none.
-        return `
-          import { WebSocket } from "ws";
-          globalThis.WebSocket ??= WebSocket;
-          export * from "../client/index.js";`;
-      },
+      load: (id) => (id.endsWith("/src/client/index.ts") ? bundleClient() : undefined),
     },
   ],
   test: {

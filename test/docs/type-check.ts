@@ -6,7 +6,7 @@ import { ROOT } from "../cli/processes.js";
 import { scratchFolder, writeFiles } from "../support/server.js";
 
 const OPTIONS = {
-  target: ts.ScriptTarget.ES2023,
+  target: ts.ScriptTarget.ESNext,
   module: ts.ModuleKind.NodeNext,
   moduleDetection: ts.ModuleDetectionKind.Force,
   jsx: ts.JsxEmit.ReactJSX,

@@ -1,4 +1,4 @@
-import fc from "fast-check";
+import * as fc from "fast-check";
 
 /** Keys and texts that parsers tend to get wrong. */
 export const awkwardText = fc.oneof(

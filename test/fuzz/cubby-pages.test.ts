@@ -1,6 +1,6 @@
 import { closeSync, openSync, writeFileSync } from "node:fs";
 import path from "node:path";
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { expect, it } from "vitest";
 import { PAGE_BYTES } from "../../src/protocol/sql.js";
 import { applyDiff, diffPage } from "../../src/sql/diff.js";
@@ -26,7 +26,7 @@ function pageOf(scribbles) {
   return page;
 }
 
-it("gets any page from the one before it and their diff", () => {
+it("gets any page from the one before it and their diff", async () => {
   const property = fc.property(fc.array(scribble), fc.array(scribble), (old, added) => {
     const [before, after] = [pageOf(old), pageOf([...old, ...added])];
     const diff = diffPage(9, before, after);
@@ -34,7 +34,7 @@ it("gets any page from the one before it and their diff", () => {
     applyDiff(diff ?? Buffer.alloc(0), (number) => number === 9 && before.bytes);
     expect(before.bytes.equals(after.bytes)).toBe(true);
   });
-  fc.assert(property, { seed: 1, numRuns: 500 });
+  await fc.assert(property, { seed: 1, numRuns: 500 });
 });
 
 it("never opens a cubby with other content than was written, whatever happens to a diff", async () => {
@@ -47,7 +47,7 @@ it("never opens a cubby with other content than was written, whatever happens to
     inserted: fc.uint8Array({ maxLength: 4 }),
   });
   let refusals = 0;
-  const property = fc.asyncProperty(fc.nat(2), damage, async (age, { at, removed, inserted }) => {
+  const property = fc.property(fc.nat(2), damage, async (age, { at, removed, inserted }) => {
     const copy = cubby.fork("damaged");
     const index = copy.changes.length - 1 - age;
     const bytes = Buffer.from(copy.changes[index].diff, "base64");
@@ -75,7 +75,7 @@ function walBytes(frames) {
   return Buffer.concat([header, ...encoded]);
 }
 
-it("reads only committed frames from a write-ahead log that is torn, or has old frames", () => {
+it("reads only committed frames from a write-ahead log that is torn, or has old frames", async () => {
   const file = path.join(scratchFolder(), "wal");
   const frame = fc.record({
     page: fc.integer({ min: 1, max: 5 }),
@@ -104,5 +104,5 @@ it("reads only committed frames from a write-ahead log that is torn, or has old 
     expect(commit?.pageCount).toBe(committed.at(-1)?.pageCount);
     expect(reader.hasLeftovers).toBe(current.length > committed.length);
   });
-  fc.assert(property, { seed: 1, numRuns: 300 });
+  await fc.assert(property, { seed: 1, numRuns: 300 });
 });

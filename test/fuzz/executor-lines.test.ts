@@ -1,6 +1,6 @@
 import { PassThrough } from "node:stream";
 import { finished } from "node:stream/promises";
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { expect, it, onTestFinished, vi } from "vitest";
 import { executorCommand } from "../../src/executor/confinement.js";
 import { startExecutorProcess } from "../../src/executor/process.js";
@@ -13,9 +13,9 @@ const BUNDLE = { code: "", manifest: { limits: { outputBytes: 1000, blockingMs: 
 
 it("finds the same lines wherever a pipe cuts them, even inside a character", async () => {
   const line = fc.string({ unit: "grapheme" });
-  const property = fc.asyncProperty(
+  const property = fc.property(
     fc.array(line),
-    fc.infiniteStream(fc.nat(9)),
+    fc.iterator(fc.nat(9), { minLength: Infinity }),
     async (lines, sizes) => {
       const pipe = new PassThrough();
       const read = [];
@@ -42,7 +42,7 @@ it("ends an executor at its first line that is no frame, having passed on just t
     cutFrame,
     fc.constantFrom("null", "1", "{}", "[null]", '"text"', "[1]", "[[]]"),
   );
-  const property = fc.asyncProperty(fc.array(frame), notFrame, async (frames, bad) => {
+  const property = fc.property(fc.array(frame), notFrame, async (frames, bad) => {
     const lines = [...frames.map((messages) => JSON.stringify(messages)), bad, '[["began",1]]'];
     const script = 'printf "%s\\n" "$@"; while read -r line; do :; done';
     executorCommand.mockReturnValue(["sh", "-c", script, "sh", ...lines]);

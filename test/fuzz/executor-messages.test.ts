@@ -1,4 +1,4 @@
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { expect, it, vi } from "vitest";
 import { onMessage } from "../support/server.js";
 import { conversation, messagesOf } from "../support/wire.js";
@@ -55,7 +55,7 @@ it("closes the turn, and keeps a log that loads, whatever an executor says", asy
   const { server } = await start(AGENT);
   const speech = fc.array(nearly(MESSAGES).filter(Array.isArray), { minLength: 1, maxLength: 6 });
   const chats = [];
-  for (const messages of fc.sample(speech, { seed: 1, numRuns: 60 })) {
+  for (const messages of await fc.sample(speech, { seed: 1, numRuns: 60 })) {
     const chat = conversation(server, { sessionId: `s${chats.length}` });
     chats.push(chat);
     const spoken = new Promise((resolve) => (executor.speak = resolve));

@@ -1,4 +1,4 @@
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { expect, it } from "vitest";
 import { PatchError, applyPatch, patched } from "../../src/protocol/patch.js";
 import { anyJson, awkwardText, nearly } from "./arbitraries.js";
@@ -52,7 +52,7 @@ function requirePlainJson(_key, value) {
   return value;
 }
 
-it("turns any patch into plain JSON or a PatchError, the same in place as on a copy", () => {
+it("turns any patch into plain JSON or a PatchError, the same in place as on a copy", async () => {
   const patches = fc.oneof(
     { arbitrary: fc.array(operation, { maxLength: 4 }), weight: 9 },
     anyJson,
@@ -68,5 +68,5 @@ it("turns any patch into plain JSON or a PatchError, the same in place as on a c
     expect(inPlace).toBe(onCopy);
     expect(Object.keys(Object.prototype)).toEqual([]);
   });
-  fc.assert(property, { seed: 1, numRuns: 3000 });
+  await fc.assert(property, { seed: 1, numRuns: 3000 });
 });

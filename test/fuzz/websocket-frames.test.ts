@@ -1,4 +1,4 @@
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { expect, it } from "vitest";
 import { ECHO, start } from "../server/fixtures.js";
 import { ofType, until } from "../support/wire.js";
@@ -34,7 +34,7 @@ async function expectUnharmed({ server, chat }) {
 it("answers each frame that is nearly right exactly once, and never with a fault of its own", async () => {
   const started = await start(ECHO, { limits: { queueLength: 1000 } });
   const socket = await started.chat.listen("ws", "?frames=batch");
-  const sent = fc.sample(nearly(FRAMES), { seed: 1, numRuns: 600 });
+  const sent = await fc.sample(nearly(FRAMES), { seed: 1, numRuns: 600 });
   sent.forEach((frame, index) => socket.send({ ...frame, ref: index + 1 }));
 
   const replies = () => socket.frames.flatMap((frame) => frame.replies ?? []);
@@ -50,7 +50,7 @@ it("answers each frame that is nearly right exactly once, and never with a fault
 it("stays open through frames with damaged bytes", async () => {
   const started = await start(ECHO, { limits: { queueLength: 1000 } });
   const stream = await started.chat.listen("ws");
-  const damages = fc.sample(fc.tuple(fc.constantFrom(...FRAMES), splice), {
+  const damages = await fc.sample(fc.tuple(fc.constantFrom(...FRAMES), splice), {
     seed: 1,
     numRuns: 600,
   });

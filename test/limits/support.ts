@@ -11,7 +11,7 @@ import { scratchFolder } from "../support/server.js";
 
 const SCRIPT = new URL("capped-server.js", import.meta.url);
 const HEAP_MB = 192;
-/** Counted from the start, since Node 24 has by then reserved 512 MB for code that Node 20 has not. */
+/** Counted from the start, since Node has by then reserved 512 MB for code. */
 const DATA_GROWTH_BYTES = 600 * 2 ** 20;
 
 /** Without it, as on macOS, only the heap is capped. */

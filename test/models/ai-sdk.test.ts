@@ -4,7 +4,7 @@ import { ofType, until } from "../support/wire.js";
 import { evaluating, replying, start, startKillable } from "./fixtures.js";
 
 const IMPORTS = `
-  import { generateObject, generateText, jsonSchema, stepCountIs, streamText, tool } from "ai";
+  import { generateObject, generateText, jsonSchema, isStepCount, streamText, tool } from "ai";
   import { z } from "zod";`;
 
 describe("code written for the AI SDK", () => {
@@ -14,18 +14,18 @@ describe("code written for the AI SDK", () => {
         onMessage(`
           const model = ctx.models.anthropic.languageModel;
           const double = tool({ inputSchema: z.object({ n: z.number() }), execute: ({ n }) => n * 2 });
-          const loop = { model, tools: { double }, stopWhen: stepCountIs(3) };
+          const loop = { model, tools: { double }, stopWhen: isStepCount(3) };
           const generated = await generateText({ ...loop, prompt: "Twice 2?" });
           const streamed = streamText({ ...loop, messages: [
             { role: "user", content: "Twice 2?" },
-            ...generated.response.messages,
+            ...generated.responseMessages,
             { role: "user", content: "Twice 3?" },
           ] });
           const message = await ctx.sendMessage();
           for await (const text of streamed.textStream) await message.streamToken(text);
           const { object } = await generateObject({ model, prompt: "JSON", schema: z.object({ n: z.number() }) });
           await ctx.requestPermission({ name: "finish" });
-          await ctx.emit("result", [generated.text, (await streamed.totalUsage).totalTokens, object]);`),
+          await ctx.emit("result", [generated.text, (await streamed.usage).totalTokens, object]);`),
     );
     const double = (n) => ({ reasoning: `Double ${n}.`, calls: [{ name: "double", args: { n } }] });
     model.script(double(2), "It is 4.", double(3), "It is 6.", '{"n":6}');
@@ -65,6 +65,38 @@ describe("code written for the AI SDK", () => {
     await chat.send({ type: "abort" });
     await chat.completed(runId);
     await until(() => model.last.wasCut);
+  });
+
+  it("shows the model its files, and those of a tool's result, however the model is called", async () => {
+    const { model, chat } = await start(
+      IMPORTS +
+        onMessage(`
+          const png = { type: "file", mediaType: "image/png", data: { type: "data", data: new Uint8Array([80, 78, 71]) } };
+          const link = { ...png, data: { type: "url", url: new URL("https://example.com/a.png") } };
+          const messages = [{ role: "user", content: [png, link] }];
+          const look = tool({
+            description: () => "Looks.",
+            inputSchema: z.object({}),
+            execute: () => "seen",
+            toModelOutput: () => ({ type: "content", value: [png] }),
+          });
+          const model = ctx.models.anthropic.languageModel;
+          if (input.text === "reply") await ctx.reply({ model: "anthropic", messages, tools: { look } });
+          else await generateText({ model, messages, tools: { look }, stopWhen: isStepCount(2) });`),
+    );
+    const png = {
+      type: "image",
+      source: { type: "base64", media_type: "image/png", data: "UE5H" },
+    };
+    const link = { type: "image", source: { type: "url", url: "https://example.com/a.png" } };
+    for (const way of ["reply", "generateText"]) {
+      model.script({ calls: [{ name: "look" }] }, "A picture.");
+      await chat.turn(way);
+      const { messages, tools } = model.last.body;
+      expect(tools).toMatchObject([{ name: "look", description: "Looks." }]);
+      expect(messages[0].content).toMatchObject([png, link]);
+      expect(messages.at(-1).content).toMatchObject([{ type: "tool_result", content: [png] }]);
+    }
   });
 
   it("gives its tools to ctx.reply as they are", async () => {

@@ -1,5 +1,5 @@
 import { expect, it, onTestFinished } from "vitest";
-import { AgentClient } from "../../src/node-client/index.js";
+import { AgentClient } from "../../src/client/index.js";
 import { until } from "../support/wire.js";
 import { calling, replying, resultsOf, start, toolThat } from "./fixtures.js";
 

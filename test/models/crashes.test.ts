@@ -1,5 +1,5 @@
 import { expect, it, onTestFinished } from "vitest";
-import { AgentClient, Conversation } from "../../src/node-client/index.js";
+import { AgentClient, Conversation } from "../../src/client/index.js";
 import { onMessage } from "../support/server.js";
 import { upstream } from "../support/upstream.js";
 import { ofType, until } from "../support/wire.js";

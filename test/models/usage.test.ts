@@ -166,6 +166,18 @@ describe("a budget", () => {
     expect(model.last.body.max_tokens).toBeLessThan(3000);
   });
 
+  it("makes room for a level of reasoning, which Anthropic may add to a reply's length", async () => {
+    const { model, chat, api } = await start(
+      evaluating(`ctx.models.anthropic.infer({ prompt: "Hi", reasoning: "high" })`),
+    );
+    await api("/budgets", "PUT", { perTurn: { tokens: 3000 } });
+    expect((await chat.turn()).emitted[0]).toContain("could pass this turn's budget");
+    await api("/budgets", "PUT", { perTurn: { tokens: 70_000 } });
+    await chat.turn();
+    expect(model.last.body.thinking).toBeDefined();
+    expect(model.last.body.max_tokens).toBeLessThan(70_000);
+  });
+
   it.each([
     ["day", "2030-03-15"],
     ["month", "2030-03-01"],

@@ -18,7 +18,7 @@ it("passes a machine that can serve, and leaves nothing behind", async () => {
   const report = await doctor(["--url", (await serve()).url], { cwd });
 
   expect(report.code).toBe(0);
-  for (const check of ["node", "sqlite", "data", "lock", "port", "model", "server"]) {
+  for (const check of ["node", "data", "lock", "port", "model", "server"]) {
     expect(report[check]).toMatchObject({ status: "ok" });
   }
   expect(report.sync.detail).toMatch(/\d ms/);

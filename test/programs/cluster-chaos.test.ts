@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { expect, it, onTestFinished } from "vitest";
 import { WebSocket } from "ws";
 import { ADMIN_KEY, bearer } from "../operations/serving.js";
@@ -177,7 +177,7 @@ it(
     onTestFinished(() => postgres.close());
     const service = await upstream();
     const { nodes, untilMembers } = await startNodes(postgres, 3, [busyAgent(service)]);
-    const choices = fc.sample(fc.noBias(fc.nat(2)), { seed: SEED, numRuns: 997 });
+    const choices = await fc.sample(fc.noBias(fc.nat(2)), { seed: SEED, numRuns: 997 });
     let picks = 0;
     const pickNode = () => nodes[choices[picks++ % choices.length]];
 
@@ -193,7 +193,7 @@ it(
 
     const names = Object.keys(FAULTS);
     const orders = fc.shuffledSubarray(names, { minLength: names.length });
-    for (const name of fc.sample(orders, { seed: SEED, numRuns: ROUNDS }).flat()) {
+    for (const name of (await fc.sample(orders, { seed: SEED, numRuns: ROUNDS })).flat()) {
       await untilAllProgress();
       await FAULTS[name]({ node: await busiestOf(nodes), nodes, postgres, untilMembers });
       await untilMembers(3);

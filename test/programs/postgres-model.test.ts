@@ -1,5 +1,5 @@
 /** Random work, compared after every step with plain objects. */
-import fc from "fast-check";
+import * as fc from "fast-check";
 import pg from "pg";
 import { it, onTestFinished } from "vitest";
 import { openPostgresStore } from "../../src/store/postgres/index.js";
@@ -38,7 +38,7 @@ it("agrees with a simple model through packing, full disks and new nodes", async
   await admin.connect();
   onTestFinished(() => admin.end());
   const steps = fc.array(anyStep, { maxLength: 80, size: "max" });
-  const property = fc.asyncProperty(steps, async (steps) => {
+  const property = fc.property(steps, async (steps) => {
     const { store } = await simulate(postgresAt(await emptied(url), admin), steps);
     await store.close();
   });

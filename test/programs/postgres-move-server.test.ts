@@ -2,7 +2,7 @@
 import { readFileSync } from "node:fs";
 import path from "node:path";
 import { expect, it, onTestFinished } from "vitest";
-import { AgentClient } from "../../src/node-client/index.js";
+import { AgentClient } from "../../src/client/index.js";
 import { startServer } from "../../src/server/index.js";
 import { dormer } from "../cli/processes.js";
 import { withCubbies } from "../server/cubbies-support.js";

@@ -1,6 +1,6 @@
 import { readFileSync } from "node:fs";
 import path from "node:path";
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { describe, expect, it, onTestFinished } from "vitest";
 import { moveStore } from "../../src/store/move/index.js";
 import { openPostgresStore } from "../../src/store/postgres/index.js";
@@ -61,7 +61,7 @@ async function fullFolder() {
 
 it("gives PostgreSQL what the model has, from a folder that a crash left", async () => {
   const steps = fc.array(anyStep, { minLength: 60, maxLength: 80 });
-  const property = fc.asyncProperty(steps, async (steps) => {
+  const property = fc.property(steps, async (steps) => {
     const directory = temporaryFolder();
     const sqlite = sqliteAt(path.join(directory, "dormer.db"));
     const { model } = await simulate(sqlite, steps);

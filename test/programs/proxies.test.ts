@@ -1,7 +1,7 @@
 /** Dormer behind real nginx. */
 import { readFileSync } from "node:fs";
 import { expect, it, onTestFinished } from "vitest";
-import { AgentClient } from "../../src/node-client/index.js";
+import { AgentClient } from "../../src/client/index.js";
 import { ROOT } from "../cli/processes.js";
 import { record, textsOf } from "../client/fixtures.js";
 import { startNginx } from "../operations/programs.js";

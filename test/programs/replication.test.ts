@@ -2,7 +2,7 @@
 import { existsSync, readFileSync, readdirSync, rmSync, statSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, it, onTestFinished } from "vitest";
-import { AgentClient } from "../../src/node-client/index.js";
+import { AgentClient } from "../../src/client/index.js";
 import { dormer, launch } from "../cli/processes.js";
 import { textsOf } from "../client/fixtures.js";
 import { counting } from "../client/real-server.js";

@@ -1,5 +1,5 @@
 /** What a sandbox does without running a command. */
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { expect, it } from "vitest";
 import { sandboxTools } from "../../src/sdk/index.js";
 import { replying, start } from "../testing/support.js";
@@ -114,7 +114,7 @@ it("agrees with a plain model at every version, after a reload", async () => {
   const { agent, turn } = await sandboxAgent();
   const models = [{}];
   await turn(async (box) => {
-    for (const [kind, target, text] of fc.sample(step, { seed: 7, numRuns: 120 })) {
+    for (const [kind, target, text] of await fc.sample(step, { seed: 7, numRuns: 120 })) {
       let next = { ...models.at(-1) };
       if (kind === "write") {
         await box.writeFile(target, text);

@@ -1,7 +1,7 @@
 import { writeFileSync } from "node:fs";
 import path from "node:path";
 import { expect, it } from "vitest";
-import { AgentClient } from "../../src/node-client/index.js";
+import { AgentClient } from "../../src/client/index.js";
 import { serveKillable } from "../support/killable.js";
 import { agentFolder, onMessage } from "../support/server.js";
 import { itOnSqlite, storedBytes } from "../support/stores.js";

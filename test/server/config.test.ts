@@ -1,5 +1,5 @@
 import { describe, expect, it } from "vitest";
-import { AgentClient } from "../../src/node-client/index.js";
+import { AgentClient } from "../../src/client/index.js";
 import { serveKillable } from "../support/killable.js";
 import { agentFolder, onMessage } from "../support/server.js";
 import { upstream } from "../support/upstream.js";

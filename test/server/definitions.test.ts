@@ -1,5 +1,5 @@
 import { expect, it, onTestFinished } from "vitest";
-import { AgentClient } from "../../src/node-client/index.js";
+import { AgentClient } from "../../src/client/index.js";
 import { modelServer } from "../support/model-server.js";
 import { freePort } from "../support/ports.js";
 import { agentFolder, onMessage, scratchFolder } from "../support/server.js";

@@ -2,7 +2,7 @@ import { createHash, randomBytes } from "node:crypto";
 import { readFileSync, readdirSync } from "node:fs";
 import path from "node:path";
 import { describe, expect, it, onTestFinished, vi } from "vitest";
-import { AgentClient } from "../../src/node-client/index.js";
+import { AgentClient } from "../../src/client/index.js";
 import { serveKillable } from "../support/killable.js";
 import { onMessage } from "../support/server.js";
 import { itOnSqlite } from "../support/stores.js";

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { expect, it } from "vitest";
 import { serveKillable } from "../support/killable.js";
 import { upstream } from "../support/upstream.js";
@@ -70,7 +70,7 @@ it(`keeps every acknowledged input and every event seen, once, through kills (SE
     user(open(`s${index}`), index % 2 ? "ws" : "sse"),
   );
 
-  for (const liveMs of fc.sample(fc.noBias(fc.nat(400)), { seed: SEED, numRuns: KILLS })) {
+  for (const liveMs of await fc.sample(fc.noBias(fc.nat(400)), { seed: SEED, numRuns: KILLS })) {
     await Promise.all(users.map(({ connect }) => connect()));
     const killed = sleep(liveMs).then(server.kill);
     await Promise.all([killed, ...users.map(({ sendUntilKilled }) => sendUntilKilled())]);

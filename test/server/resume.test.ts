@@ -6,6 +6,25 @@ import { clarification, conversation, ofType, permission, until } from "../suppo
 import { agentWith, report } from "./fixtures.js";
 import { startKillable } from "./killable-agent.js";
 
+// Node can be built without Temporal.
+it.runIf(globalThis.Temporal)("replays the same Temporal.Now, which agrees with Date", async () => {
+  const { chat, crashAndAnswer } = await startKillable(
+    onMessage(`
+      const { Now } = Temporal;
+      const times = [Now.zonedDateTimeISO(), Now.plainTimeISO("Asia/Tokyo"), Now.plainDateTimeISO()];
+      const sample = [Now.instant().epochMilliseconds - Date.now(), ...times.map(String)];
+      await ctx.emit("sample", sample);
+      await approval(ctx);
+      await ctx.emit("sample", sample);`),
+  );
+  const runId = await chat.send("go");
+  await chat.logged("PERMISSION_REQUEST");
+  await crashAndAnswer();
+  const [before, after] = (await chat.completed(runId)).emitted;
+  expect(before[0]).toBe(0);
+  expect(after).toEqual(before);
+});
+
 it("replays the same times and random values, without printing or posting again", async () => {
   const { chat, open, crashAndAnswer, printed, requested } = await startKillable(
     onMessage(`

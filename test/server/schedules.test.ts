@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { describe, expect, it } from "vitest";
-import { AgentClient } from "../../src/node-client/index.js";
+import { AgentClient } from "../../src/client/index.js";
 import { BaseAgent, OnEvent } from "../../src/sdk/index.js";
 import { serveKillable } from "../support/killable.js";
 import { upstream } from "../support/upstream.js";

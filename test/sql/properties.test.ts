@@ -1,7 +1,7 @@
-import fc from "fast-check";
+import { DatabaseSync } from "node:sqlite";
+import * as fc from "fast-check";
 import { expect, it } from "vitest";
 import { localSqlHost, startSqlHostProcess } from "../../src/sql/index.js";
-import { sqliteDriver } from "../../src/system/sqlite.js";
 import { Site, counting } from "./support.js";
 
 const SCHEMA = `
@@ -54,7 +54,7 @@ const step = fc.tuple(fc.oneof({ weight: 3, arbitrary: call }, event), fc.nat(),
 
 /** Plain SQLite in memory, given the calls behind a cubby's changes. */
 function modelOf(calls) {
-  const database = new (sqliteDriver().DatabaseSync)(":memory:");
+  const database = new DatabaseSync(":memory:");
   database.exec(SCHEMA);
   for (const sqls of calls) runOnModel(database, sqls);
   return database;
@@ -113,7 +113,7 @@ it.each([
     const site = new Site({ start });
     const steps = fc.array(step, { minLength: 20, maxLength: 60, size: "max" });
     await fc.assert(
-      fc.asyncProperty(steps, (steps) => play(site, steps)),
+      fc.property(steps, (steps) => play(site, steps)),
       { seed: 20270114, numRuns },
     );
   },

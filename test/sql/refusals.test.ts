@@ -36,7 +36,6 @@ it.each([
   ["CREATE TRIGGER t AFTER INSERT ON notes BEGIN SELECT 1; END; SELECT 2", "more than one"],
   [" -- nothing\n;", "empty"],
   [`${INSERT} ('a')\0, ('b')`, "NUL"],
-  [`${INSERT} (?)`, "NUL", ["a\0b"]],
   [`${INSERT} (?)`, "64 bits", [{ int: "9223372036854775808" }]],
   [`${INSERT} (?)`, "must be null, a string", [{ other: 1 }]],
   [`${INSERT} (?), (?)`, "takes 2 parameters, but got 1", ["a"]],

@@ -8,6 +8,7 @@ describe("values", () => {
     [null, "null"],
     ["naïve 🌙 ' ; --", "text"],
     ["", "text"],
+    ["a\0b", "text"],
     [1, "integer"],
     [-(2 ** 53) + 1, "integer"],
     [1_700_000_000_000, "integer"],

@@ -1,4 +1,4 @@
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { describe, expect, it } from "vitest";
 import { PatchBuffer } from "../../src/protocol/patch-buffer.js";
 import {
@@ -86,7 +86,7 @@ describe.each([
     expect(list.join()).toBe(["first", ...numbers, "last"].join());
   });
 
-  it("agrees with an independent library on valid and invalid patches", () => {
+  it("agrees with an independent library on valid and invalid patches", async () => {
     const document = { list: [0, [1, 2], { a: [] }, 3, 4], a: { "a/b": 1, list: [5] } };
     const parent = fc.constantFrom("", "/list", "/list", "/list", "/list/1", "/a", "/a/list");
     const key = fc.constantFrom("0", "1", "2", "3", "4", "6", "-", "a", "a~1b");
@@ -108,10 +108,10 @@ describe.each([
       }
       expect(apply(clone(document), clone(valid))).toEqual(expected);
     });
-    fc.assert(property, { seed: 1, numRuns: 200 });
+    await fc.assert(property, { seed: 1, numRuns: 200 });
   });
 
-  it("agrees with it on edits scattered through a long array", () => {
+  it("agrees with it on edits scattered through a long array", async () => {
     const document = { list: Array.from({ length: 1000 }, (_, index) => index) };
     const operation = fc.record({
       op: fc.constantFrom("add", "replace", "remove"),
@@ -121,7 +121,7 @@ describe.each([
     const property = fc.property(fc.array(operation, { size: "medium" }), (patch) => {
       expect(apply(clone(document), patch)).toEqual(oracle(document, patch));
     });
-    fc.assert(property, { seed: 2 });
+    await fc.assert(property, { seed: 2 });
   });
 });
 
@@ -163,7 +163,7 @@ describe("PatchBuffer", () => {
     expect(coalesce(patch)).toEqual(patch);
   });
 
-  it("gives the same patch wherever the operations were cut into batches", () => {
+  it("gives the same patch wherever the operations were cut into batches", async () => {
     const operation = fc.record({
       op: fc.constantFrom("replace", "replace", "replace", "add"),
       path: fc.constantFrom("/a", "/b", "/c"),
@@ -172,6 +172,6 @@ describe("PatchBuffer", () => {
     const property = fc.property(fc.array(fc.array(operation)), (batches) => {
       expect(coalesce(batches.flatMap(coalesce))).toEqual(coalesce(batches.flat()));
     });
-    fc.assert(property, { seed: 3 });
+    await fc.assert(property, { seed: 3 });
   });
 });

@@ -1,4 +1,4 @@
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { expect, it } from "vitest";
 import { StateLimitError } from "../../src/state/errors.js";
 import { clone, oracle, track } from "./track.js";
@@ -106,7 +106,7 @@ function expectRoomIsExact(state) {
   state.padding = "x".repeat(room);
 }
 
-it("behaves like a plain object, through held references, with patches that rebuild it", () => {
+it("behaves like a plain object, through held references, with patches that rebuild it", async () => {
   const steps = fc.array(step, { maxLength: 40, size: "max" });
   const property = fc.property(data, steps, (initial, steps) => {
     const { state, take } = track(initial, MAX_BYTES);
@@ -130,10 +130,10 @@ it("behaves like a plain object, through held references, with patches that rebu
     expect(JSON.stringify(held)).toBe(JSON.stringify(heldInModel));
     expectRoomIsExact(state);
   });
-  fc.assert(property, { seed: 4, numRuns: 500 });
+  await fc.assert(property, { seed: 4, numRuns: 500 });
 });
 
-it("goes on tracking correctly through references held across a restore", () => {
+it("goes on tracking correctly through references held across a restore", async () => {
   const property = fc.property(data, data, fc.array(step), (initial, restored, steps) => {
     const { tracker, state } = track(initial, MAX_BYTES);
     const held = [];
@@ -146,5 +146,5 @@ it("goes on tracking correctly through references held across a restore", () => 
     expect(JSON.stringify(oracle(restored, tracker.takePatch()))).toBe(JSON.stringify(state));
     expectRoomIsExact(state);
   });
-  fc.assert(property, { seed: 5, numRuns: 200 });
+  await fc.assert(property, { seed: 5, numRuns: 200 });
 });

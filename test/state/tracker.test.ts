@@ -188,8 +188,7 @@ describe("references", () => {
     expect(state.list).toBe(state.list);
     expect(state).toStrictEqual(data);
     expect({ ...state }).toEqual(data);
-    // Node 26 prints every proxy inside "Proxy(…)".
-    expect([inspect(data), `Proxy(${inspect(data)})`]).toContain(inspect(state));
+    expect(inspect(state)).toBe(`Proxy(${inspect(data)})`);
     expect(JSON.stringify(state)).toBe(JSON.stringify(data));
     expect(Array.isArray(state.list)).toBe(true);
   });

@@ -1,5 +1,5 @@
 /** The random work of the model-based test. Few names, so that steps often meet. */
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { event, note } from "./fixtures.js";
 
 export const NAMES = ["m", "m\0", "\ud800"];

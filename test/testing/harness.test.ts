@@ -95,6 +95,14 @@ describe("testAgent", () => {
     expect(new Date().getFullYear()).not.toBe(2031);
   });
 
+  it.runIf(globalThis.Temporal)("gives the agent the fake clock through Temporal too", async () => {
+    const Agent = replying(() =>
+      Temporal.Now.plainDateISO("Asia/Tokyo").add({ days: 1 }).toString(),
+    );
+    const agent = await start(Agent, { now: new Date("2031-05-06T20:00Z") });
+    expect((await agent.send("x")).text).toBe("2031-05-08");
+  });
+
   it("puts the real globals back when it is closed", async () => {
     const before = Object.getOwnPropertyDescriptor(globalThis, "Date");
     const agent = await testAgent(Counter);

@@ -2,7 +2,7 @@
 // sees are the server's, and not those of the script that makes the load.
 import { once } from "node:events";
 import { Worker, isMainThread, parentPort, workerData } from "node:worker_threads";
-import { AgentClient } from "../../../dist/node-client/index.js";
+import { AgentClient } from "../../../dist/client/index.js";
 import { newChat } from "./chats.mjs";
 
 /** Resolves once its stream flows, with a function that ends it and gives the longest gap. */

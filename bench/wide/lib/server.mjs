@@ -6,7 +6,7 @@ import os from "node:os";
 import path from "node:path";
 import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
-import { AgentClient } from "../../../dist/node-client/index.js";
+import { AgentClient } from "../../../dist/client/index.js";
 import { openPostgresStore } from "../../../dist/store/postgres/index.js";
 import { openSqliteStore } from "../../../dist/store/sqlite/index.js";
 import { startPostgres } from "../../lib/postgres.mjs";

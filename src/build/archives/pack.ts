@@ -1,7 +1,7 @@
 /** Packs built output as a tar.gz whose bytes follow from its files alone: it has no times, owners or host. */
 // Node's zlib gives other bytes from one version or processor to the next.
 import { gzipSync } from "fflate";
-import { Header } from "tar/header";
+import { Header } from "tar";
 import type { AgentBundle } from "../../protocol/manifest.js";
 import { toOutputFiles } from "../output.js";
 

@@ -1,6 +1,6 @@
 /** Reads a tar.gz that nobody has vouched for. It writes nothing, and keeps only what is asked for. */
 import { createGunzip } from "node:zlib";
-import { Parser, type ReadEntry } from "tar";
+import { type ReadEntry, entries } from "tar";
 import { BuildError } from "../build-error.js";
 
 const MB = 2 ** 20;
@@ -11,6 +11,9 @@ const MAX_PATH_LENGTH = 1024;
 
 const ADVICE = "Run dormer build, and deploy the agent.tar.gz that it makes.";
 const TOO_LARGE = `The archive unpacks to more than ${MAX_UNPACKED_BYTES / MB} MB. ${ADVICE}`;
+
+/** How gzip and Zstandard start. */
+const COMPRESSED = /^(1f8b|28b52ffd)/;
 
 /** The links that npm makes for commands, and the notes that macOS adds. No build reads them. */
 const IGNORED = /(^|\/)(node_modules\/\.bin\/[^/]+|\._[^/]*|\.DS_Store)$/;
@@ -28,7 +31,11 @@ export async function unpack(bytes: Uint8Array, isWanted: Filter): Promise<Archi
   }
   const reader = new EntryReader(isWanted);
   try {
-    await readTar(bytes, (entry) => reader.read(entry));
+    const tar = gunzip(bytes);
+    // The reader stops at the last entry. What follows counts too, and ends in gzip's checksum.
+    const leftOpen = { [Symbol.asyncIterator]: () => ({ next: () => tar.next() }) };
+    for await (const entry of entries(leftOpen, { strict: true })) await reader.read(entry);
+    while (!(await tar.next()).done);
   } catch (error) {
     if (error instanceof BuildError) throw error;
     throw new BuildError(`This is not a whole tar.gz (${(error as Error).message}). ${ADVICE}`);
@@ -36,28 +43,18 @@ export async function unpack(bytes: Uint8Array, isWanted: Filter): Promise<Archi
   return reader.files();
 }
 
-async function readTar(bytes: Uint8Array, onEntry: (entry: ReadEntry) => void): Promise<void> {
-  // The parser would decompress a second layer by itself, out of reach of the limit below.
-  const parser = new Parser({ strict: true, brotli: false, zstd: false });
-  // Its events come from within `write` and `end`, so what they throw is caught by our caller.
-  parser.on("entry", onEntry).on("ignoredEntry", onEntry);
-  parser.on("error", (error: Error) => {
-    throw error;
-  });
-
+async function* gunzip(bytes: Uint8Array): AsyncGenerator<Buffer, void> {
+  const chunks: AsyncIterable<Buffer> = createGunzip({ chunkSize: MB / 4 }).end(bytes);
   let size = 0;
-  let hasEnded = false;
-  parser.on("eof", () => (hasEnded = true));
-  for await (const chunk of createGunzip({ chunkSize: MB / 4 }).end(
-    bytes,
-  ) as AsyncIterable<Buffer>) {
-    if (size === 0 && chunk[0] === 0x1f) throw new Error("it is compressed twice");
+  for await (const chunk of chunks) {
+    // The tar reader would decompress a second layer by itself, out of reach of the limit.
+    if (size === 0 && COMPRESSED.test(chunk.toString("hex", 0, 4))) {
+      throw new Error("it is compressed twice");
+    }
     size += chunk.length;
     if (size > MAX_UNPACKED_BYTES) throw new BuildError(TOO_LARGE);
-    // The parser would pile up whatever follows the end.
-    if (!hasEnded) parser.write(chunk);
+    yield chunk;
   }
-  parser.end();
 }
 
 class EntryReader {
@@ -68,14 +65,13 @@ class EntryReader {
 
   constructor(private readonly isWanted: Filter) {}
 
-  read(entry: ReadEntry): void {
+  async read(entry: ReadEntry): Promise<void> {
     if (++this.#count > MAX_ENTRIES) {
       throw new BuildError(`The archive has more than ${MAX_ENTRIES} entries. ${ADVICE}`);
     }
     if (entry.size > MAX_UNPACKED_BYTES) throw new BuildError(TOO_LARGE);
     const name = plainPath(entry.path);
-    if (entry.type !== "Directory" && !IGNORED.test(name)) this.#readFile(name, entry);
-    entry.resume();
+    if (entry.type !== "Directory" && !IGNORED.test(name)) await this.#readFile(name, entry);
   }
 
   files(): ArchiveFiles {
@@ -83,16 +79,13 @@ class EntryReader {
     return new Map([...this.#files].map(([name, bytes]) => [name.slice(top.length), bytes]));
   }
 
-  #readFile(name: string, entry: ReadEntry): void {
+  async #readFile(name: string, entry: ReadEntry): Promise<void> {
     if (entry.type !== "File") {
       throw refusal(name, `is not a file or a folder, but of the type ${entry.type}`);
     }
     this.#tops.add(name.slice(0, name.indexOf("/") + 1));
     if (!this.isWanted(name, entry.size)) return;
-    const contents = Buffer.alloc(entry.size);
-    let filled = 0;
-    entry.on("data", (chunk) => (filled += chunk.copy(contents, filled)));
-    this.#files.set(name, contents);
+    this.#files.set(name, Buffer.from(await entry.arrayBuffer()));
   }
 }
 

@@ -16,8 +16,7 @@ const scopes = new WeakMap<Node, Map<string, Binding>>();
 
 export function bindingOf(syntax: Syntax, name: ESTree.Identifier): Binding | undefined {
   for (const scope of syntax.ancestorsOf(name)) {
-    const bindings = scopes.get(scope) ?? new Map(declaredBy(scope));
-    scopes.set(scope, bindings);
+    const bindings = scopes.getOrInsertComputed(scope, () => new Map(declaredBy(scope)));
     const binding = bindings.get(name.name);
     if (binding) return binding;
   }

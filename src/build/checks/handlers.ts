@@ -19,10 +19,8 @@ export function* duplicateHandlers(syntax: Syntax): Iterable<Finding> {
     const type = stringOf(node);
     if (type === undefined) continue;
     const [method, body] = syntax.ancestorsOf(decorator);
-    const methods = classes.get(body) ?? new Map<string, Node>();
-    classes.set(body, methods);
-    const first = methods.get(type) ?? method!;
-    methods.set(type, first);
+    const methods = classes.getOrInsert(body, new Map());
+    const first = methods.getOrInsert(type, method!);
     if (first === method) continue;
     const name = keyOf(first as NodeOf<"MethodDefinition">) ?? "another method";
     yield { node: node!, message: `"${type}" is already handled by ${name}. Keep one of them.` };

@@ -24,9 +24,7 @@ export class Syntax {
   constructor(readonly program: ESTree.Program) {
     const pending: Node[] = [program];
     for (let node = pending.pop(); node; node = pending.pop()) {
-      const sameType = this.#byType.get(node.type) ?? [];
-      this.#byType.set(node.type, sameType);
-      sameType.push(node);
+      this.#byType.getOrInsert(node.type, []).push(node);
       for (const child of childrenOf(node).reverse()) {
         this.#parents.set(child, node);
         pending.push(child);

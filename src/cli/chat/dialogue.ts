@@ -7,7 +7,7 @@ import {
   type LiveConversation,
   type QuestionEvent,
   requestIdOf,
-} from "../../node-client/index.js";
+} from "../../client/index.js";
 import { exitCodeFor, onSignals } from "../signals.js";
 import { LineInput } from "./line-input.js";
 import { answerTo, promptFor, questionText } from "./questions.js";

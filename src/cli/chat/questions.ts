@@ -1,5 +1,5 @@
 /** How each kind of question is put, and what a typed line means as its answer. */
-import type { AnswerTo, QuestionEvent } from "../../node-client/index.js";
+import type { AnswerTo, QuestionEvent } from "../../client/index.js";
 
 const YES = /^y(es)?$/i;
 const PLAIN_NO = /^(no?)?$/i;

@@ -1,5 +1,5 @@
 /** Shows a conversation. What the agent sends goes to standard output, and all else to standard error. */
-import type { AgentEvent, ConversationMessage, EventOf, Role } from "../../node-client/index.js";
+import type { AgentEvent, ConversationMessage, EventOf, Role } from "../../client/index.js";
 import { type Style, printLine, styled } from "../terminal.js";
 
 export const USER_LABEL = "you> ";

@@ -1,5 +1,5 @@
 /** `dormer chat`: finds the agent, opens the session, and says how to come back to it. */
-import { AgentClient, AgentError } from "../../node-client/index.js";
+import { AgentClient, AgentError } from "../../client/index.js";
 import { commandLine } from "../installation.js";
 import { urlArguments } from "../options.js";
 import { printLine } from "../terminal.js";

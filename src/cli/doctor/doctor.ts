@@ -27,8 +27,7 @@ export async function runDoctor(
 ): Promise<void> {
   const lock = machine.checkLock(data);
   const findings = [
-    machine.checkNode(),
-    machine.checkSqlite(),
+    machine.describeNode(),
     machine.checkBubblewrap(),
     await machine.checkSandbox(sandboxFolders, data),
     ...(await machine.checkDataFolder(data)),

@@ -1,5 +1,5 @@
 import { Http } from "../../client/http/http.js";
-import type { AgentError } from "../../node-client/index.js";
+import type { AgentError } from "../../client/index.js";
 import type { Finding } from "../../server/findings.js";
 
 const TIMEOUT_MS = 5000;

@@ -14,6 +14,9 @@ const MAX_ID_LENGTH = 64;
 /** Dormer is not on a registry, and wherever this copy is, the project may outlive it or move. */
 const TARBALL = `vendor/dormer-${ownManifest.version}.tgz`;
 
+/** Dormer's own compiler has an alias, because its linter needs an older one under the plain name. */
+const TYPESCRIPT = ownManifest.devDependencies["@typescript/native"]!.split("@").at(-1)!;
+
 const WEB_FILES = ["index.html", "main.tsx", "app.tsx", "style.css", "tsconfig.json"].map(
   (name) => `web/${name}`,
 );
@@ -77,7 +80,7 @@ async function filesOf(template: string, id: string): Promise<Record<string, str
     type: "module",
     scripts: { dev: "dormer dev", chat: "dormer chat", check: "tsc", ...(isReact && WEB_SCRIPTS) },
     dependencies: { dormer: `file:${TARBALL}` },
-    devDependencies: versionsOf(["typescript", ...(isReact ? WEB_PACKAGES : [])]),
+    devDependencies: { typescript: TYPESCRIPT, ...versionsOf(isReact ? WEB_PACKAGES : []) },
     // None is needed, and npm warns of each that is not listed.
     allowScripts: { ...ownManifest.allowScripts, dormer: false },
   };

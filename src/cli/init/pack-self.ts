@@ -1,5 +1,6 @@
 import { existsSync } from "node:fs";
 import path from "node:path";
+import { buffer } from "node:stream/consumers";
 import { create } from "tar";
 import { OWN_FOLDER, ownManifest } from "../installation.js";
 
@@ -11,5 +12,5 @@ export function packSelf(): Promise<Buffer> {
   );
   const filter = (entry: string): boolean => !files.includes(`!${entry}`);
   const options = { cwd: OWN_FOLDER, prefix: "package", gzip: true, portable: true, filter };
-  return create(options, entries).concat();
+  return buffer(create(options, entries));
 }

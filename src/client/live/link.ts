@@ -1,6 +1,6 @@
 /** Carries one scope's frames over SSE or a WebSocket. What they mean is `Stream`'s business. */
 import type { BatchFrame, StreamQuery } from "../../protocol/frames.js";
-import { host, type AgentClientConfig } from "../config.js";
+import type { AgentClientConfig } from "../config.js";
 import { AgentError, createNetworkError, parseErrorResponse } from "../errors.js";
 import type { Http } from "../http/http.js";
 import { withQuery } from "../http/paths.js";
@@ -73,13 +73,13 @@ export class Link {
 
   /** Resolves when the socket has ended, with whether the server was heard on it. */
   async #runSocket(path: string, signal: AbortSignal, onFrame: OnFrame): Promise<boolean> {
-    const Socket = this.config.WebSocket ?? (await host.loadWebSocket());
     const token = await this.http.token();
     throwIfAborted(signal);
     let socket: WebSocket;
     try {
       const url = this.http.url(path).replace("http", "ws");
-      socket = new Socket!(url, token ? ["dormer", `bearer.${token}`] : []) as WebSocket;
+      const Socket = this.config.WebSocket ?? WebSocket;
+      socket = new Socket(url, token ? ["dormer", `bearer.${token}`] : []) as WebSocket;
     } catch {
       // A host may lack or forbid sockets, and a subprotocol cannot hold every token.
       return false;

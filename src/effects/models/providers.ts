@@ -1,18 +1,18 @@
 /** Finds a model by its `provider/model` name. A provider's code is loaded when it is first used. */
-import type { EmbeddingModelV3, LanguageModelV3 } from "@ai-sdk/provider";
+import type { EmbeddingModelV4, LanguageModelV4 } from "@ai-sdk/provider";
 import { namedError } from "../../protocol/errors.js";
 import { type Environment, PROVIDERS, accessTo } from "../../protocol/providers.js";
 
 export interface ModelProviders {
-  language(name: string): Promise<LanguageModelV3>;
-  embedding(name: string): Promise<EmbeddingModelV3>;
+  language(name: string): Promise<LanguageModelV4>;
+  embedding(name: string): Promise<EmbeddingModelV4>;
   /** The secrets to keep out of error messages. */
   keys?(): string[];
 }
 
 interface Provider {
-  languageModel(id: string): LanguageModelV3;
-  embeddingModel(id: string): EmbeddingModelV3;
+  languageModel(id: string): LanguageModelV4;
+  embeddingModel(id: string): EmbeddingModelV4;
 }
 
 /** `environment` is asked at each call, so that a key added to a `.env` file is found. */
@@ -46,11 +46,11 @@ async function load(model: string, environment: Environment): Promise<Provider> 
       return createAnthropic({ apiKey, baseURL: withVersion(baseURL) });
     }
     case "google":
-      return (await import("@ai-sdk/google")).createGoogleGenerativeAI({ apiKey, baseURL });
+      return (await import("@ai-sdk/google")).createGoogle({ apiKey, baseURL });
     case "openai": {
       const openai = (await import("@ai-sdk/openai")).createOpenAI({ apiKey, baseURL });
       // Whatever stands in for OpenAI is sure to have Chat Completions, and may lack Responses.
-      const languageModel = (id: string): LanguageModelV3 =>
+      const languageModel = (id: string): LanguageModelV4 =>
         hasOwnUrl ? openai.chat(id) : openai.responses(id);
       return { languageModel, embeddingModel: (id) => openai.embeddingModel(id) };
     }

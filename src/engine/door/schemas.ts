@@ -46,6 +46,7 @@ const sampling = z.object({
   frequencyPenalty: z.number().optional(),
   seed: z.int().optional(),
   stopSequences: z.array(z.string()).optional(),
+  reasoning: optionalAny,
   responseFormat: optionalAny,
   tools: optionalAny,
   toolChoice: optionalAny,

@@ -66,8 +66,12 @@ export class Feeds {
   add(subscriber: Subscriber, { reader, opening, notices }: StreamStart): () => void {
     const { head, generation } = opening;
     const branchKey = reader.own.key;
-    const feed = this.#feeds.get(branchKey) ?? { reader, head, generation, subscribers: new Map() };
-    this.#feeds.set(branchKey, feed);
+    const feed = this.#feeds.getOrInsert(branchKey, {
+      reader,
+      head,
+      generation,
+      subscribers: new Map(),
+    });
     this.#advance(feed, head, generation);
     subscriber.open(opening);
     void this.#catchUp(feed, subscriber, opening.after, notices);

@@ -10,17 +10,12 @@ export class Batch {
   /** Text that may still grow, so it is not yet in `records`. */
   delta: { type: DeltaType; messageId: string; text: string } | undefined;
 
-  #promise: Promise<void> | undefined;
-  #resolve: (() => void) | undefined;
-  #reject: ((error: Error) => void) | undefined;
+  #stored: PromiseWithResolvers<void> | undefined;
 
   constructor(readonly start: LogPoint) {}
 
   get stored(): Promise<void> {
-    return (this.#promise ??= new Promise((resolve, reject) => {
-      this.#resolve = resolve;
-      this.#reject = reject;
-    }));
+    return (this.#stored ??= Promise.withResolvers()).promise;
   }
 
   addLine(line: string, isEvent: boolean): void {
@@ -41,10 +36,10 @@ export class Batch {
   }
 
   resolve(): void {
-    this.#resolve?.();
+    this.#stored?.resolve();
   }
 
   reject(error: Error): void {
-    this.#reject?.(error);
+    this.#stored?.reject(error);
   }
 }

@@ -33,11 +33,10 @@ export async function readMessages(
     for (const line of page) {
       if (hasType(line, "CONTENT_ADDED")) {
         const { messageId, content } = JSON.parse(line) as EventOf<"CONTENT_ADDED">;
-        const found = parts.get(messageId) ?? { content: "" };
+        const found = parts.getOrInsert(messageId, { content: "" });
         const attachment = attachmentOf(content);
         if (attachment) (found.attachments ??= []).unshift(attachment);
         if (content.$type === "text") found.content = content.text + found.content;
-        parts.set(messageId, found);
       } else if (hasType(line, "MESSAGE_STARTED")) {
         const { messageId: id, role, createdAt } = JSON.parse(line) as EventOf<"MESSAGE_STARTED">;
         const found = parts.get(id);

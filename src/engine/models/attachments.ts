@@ -1,5 +1,9 @@
 /** Puts the branch's files into a prompt that refers to them. */
-import type { LanguageModelV3FilePart, LanguageModelV3TextPart } from "@ai-sdk/provider";
+import type {
+  LanguageModelV4FilePart,
+  LanguageModelV4TextPart,
+  LanguageModelV4ToolResultPart,
+} from "@ai-sdk/provider";
 import { CONTENT_URI_PREFIX } from "../../protocol/content.js";
 import type { Prompt } from "../../protocol/models.js";
 import type { Files } from "../door/files.js";
@@ -10,26 +14,20 @@ const READ_AS_TEXT = /^text\/|^application\/(json|xml|yaml|x-ndjson)/;
 const MAX_MEDIA_BYTES = 20 * 2 ** 20;
 const MAX_TEXT_BYTES = 64 * 1024;
 
-type Part = LanguageModelV3FilePart | LanguageModelV3TextPart;
+type Part = LanguageModelV4FilePart | LanguageModelV4TextPart;
 
 export async function withFiles(prompt: Prompt, files: Files): Promise<Prompt> {
-  const resolved: Prompt = [];
+  const resolved: unknown[] = [];
   for (const message of prompt) {
-    if (message.role !== "user" || message.content.every(({ type }) => type !== "file")) {
-      resolved.push(message);
-      continue;
-    }
-    const content: Part[] = [];
-    for (const part of message.content) {
-      content.push(...(part.type === "file" ? await resolve(part, files) : [part]));
-    }
-    resolved.push({ ...message, content });
+    const { content } = message;
+    const hasNone = typeof content === "string" || !content.some(mayHoldFile);
+    resolved.push(hasNone ? message : { ...message, content: await resolveAll(content, files) });
   }
-  return resolved;
+  return resolved as Prompt;
 }
 
 /** The note gives the id, so that the model can hand any file to a tool. */
-export function noteOn(id: string, files: Files): LanguageModelV3TextPart {
+export function noteOn(id: string, files: Files): LanguageModelV4TextPart {
   const file = files.find(id);
   if (!file) return { type: "text", text: "[A file was attached here, and has been deleted.]" };
   const facts = [
@@ -41,17 +39,45 @@ export function noteOn(id: string, files: Files): LanguageModelV3TextPart {
   return { type: "text", text: `[Attached: ${facts.join(", ")}]` };
 }
 
-async function resolve(part: LanguageModelV3FilePart, files: Files): Promise<Part[]> {
-  const data = part.data as string;
-  if (/^https?:\/\//.test(data)) return [{ ...part, data: new URL(data) }];
-  if (!data.startsWith(CONTENT_URI_PREFIX)) return [part];
-  return showStored(data.slice(CONTENT_URI_PREFIX.length), part, files);
+function mayHoldFile(part: { type: string }): boolean {
+  return isFile(part) || itemsOf(part) !== undefined;
+}
+
+function isFile(part: { type: string }): part is LanguageModelV4FilePart {
+  return part.type === "file" || part.type === "reasoning-file";
+}
+
+/** The items of a tool result that has several kinds of content. */
+function itemsOf(part: { type: string }): { type: string }[] | undefined {
+  const { output } = part as Partial<LanguageModelV4ToolResultPart>;
+  return output?.type === "content" ? output.value : undefined;
+}
+
+async function resolveAll(parts: { type: string }[], files: Files): Promise<object[]> {
+  const resolved: object[] = [];
+  for (const part of parts) {
+    const items = itemsOf(part);
+    if (items) {
+      const output = { type: "content", value: await resolveAll(items, files) };
+      resolved.push({ ...part, output });
+    } else resolved.push(...(isFile(part) ? await resolve(part, files) : [part]));
+  }
+  return resolved;
+}
+
+async function resolve(part: LanguageModelV4FilePart, files: Files): Promise<Part[]> {
+  if (part.data.type !== "url") return [part];
+  const url = String(part.data.url);
+  if (url.startsWith(CONTENT_URI_PREFIX)) {
+    return showStored(url.slice(CONTENT_URI_PREFIX.length), part, files);
+  }
+  return [{ ...part, data: { type: "url", url: new URL(url), originalUrl: url } }];
 }
 
 /** An image or PDF is shown as it is, a text file is quoted, and anything else is only named. */
 async function showStored(
   id: string,
-  part: LanguageModelV3FilePart,
+  part: LanguageModelV4FilePart,
   files: Files,
 ): Promise<Part[]> {
   const note = noteOn(id, files);
@@ -61,7 +87,8 @@ async function showStored(
 
   const read = await files.read(id).catch(() => undefined);
   if (!read) return [note];
-  if (isMedia) return [note, { ...part, data: read.bytes, mediaType: contentType, filename: name }];
+  const data = { type: "data", data: read.bytes } as const;
+  if (isMedia) return [note, { ...part, data, mediaType: contentType, filename: name }];
 
   const text = new TextDecoder().decode(read.bytes.subarray(0, MAX_TEXT_BYTES));
   const rest = sizeBytes > MAX_TEXT_BYTES ? "\n[The rest of the file is left out.]" : "";

@@ -1,7 +1,8 @@
 /** Calls the model behind an alias: for a whole reply, a stream, or embeddings. */
 import type {
-  LanguageModelV3CallOptions as CallOptions,
-  LanguageModelV3Usage,
+  LanguageModelV4CallOptions as CallOptions,
+  LanguageModelV4Content,
+  LanguageModelV4Usage,
 } from "@ai-sdk/provider";
 import { CutStreamError, toModelError } from "../../effects/models/failures.js";
 import type { ModelProviders } from "../../effects/models/providers.js";
@@ -17,6 +18,9 @@ import { withFiles } from "./attachments.js";
 import type { Wish } from "./budgets.js";
 import { type Attempt, MeteredCall, type Request } from "./metered-call.js";
 import { tokensOf, tokensOfText } from "./tokens.js";
+
+/** The most that a level of `reasoning` adds, on the models that take it as a number of tokens. */
+const MAX_THINKING_TOKENS = 64_000;
 
 export interface StreamConsumer {
   onPart(part: StreamPart): void;
@@ -53,10 +57,9 @@ export class ModelCaller {
       });
       attempt.counts.outputTokens = tokensOf(content);
       noteUsage(attempt, usage);
-      const portable = content.map((part) => (part.type === "file" ? withBase64(part) : part));
-      return { content: portable, finishReason, usage, providerMetadata, warnings };
+      return { content: content.map(withBase64), finishReason, usage, providerMetadata, warnings };
     };
-    const { value, ...metered } = await this.#make({ wish: wishOf(options), send });
+    const { value, ...metered } = await this.#make({ wish: wishOf(options, this.#model), send });
     return { result: value, ...metered };
   }
 
@@ -71,7 +74,7 @@ export class ModelCaller {
       });
     };
     const retract = (): boolean => consumer.retract();
-    const { usage } = await this.#make({ wish: wishOf(options), send, retract });
+    const { usage } = await this.#make({ wish: wishOf(options, this.#model), send, retract });
     return { model: this.#model, usage };
   }
 
@@ -101,8 +104,9 @@ export class ModelCaller {
       this.signal.throwIfAborted();
       if (part.type === "error") throw part.error;
       if (isMadeUpFinish(part)) break;
+      if (part.type === "ping") continue;
       if ("delta" in part) attempt.counts.outputTokens += tokensOfText(part.delta);
-      consumer.onPart(part.type === "file" ? withBase64(part) : part);
+      consumer.onPart(withBase64(part));
       if (part.type === "finish") return noteUsage(attempt, part.usage);
     }
     throw new Error("it ended before the model had finished");
@@ -130,18 +134,24 @@ export class ModelCaller {
   }
 }
 
-function wishOf(options: CallOptions): Wish {
-  const { prompt, tools, responseFormat, maxOutputTokens, providerOptions } = options;
-  const thinking = providerOptions?.anthropic?.thinking as { budgetTokens?: number } | undefined;
+function wishOf(options: CallOptions, model: string): Wish {
+  const { prompt, tools, responseFormat, maxOutputTokens } = options;
   return {
     inputTokens: tokensOf([prompt, tools, responseFormat]),
     maxOutputTokens,
-    thinkingTokens: Math.max(0, Number(thinking?.budgetTokens) || 0),
+    thinkingTokens: model.startsWith("anthropic/") ? addedThinking(options) : 0,
   };
 }
 
+/** Anthropic's provider adds its allowance for thinking to `maxOutputTokens`. */
+function addedThinking({ providerOptions, reasoning = "none" }: CallOptions): number {
+  const thinking = providerOptions?.anthropic?.thinking as { budgetTokens?: number } | undefined;
+  if (thinking) return Math.max(0, Number(thinking.budgetTokens) || 0);
+  return reasoning === "none" || reasoning === "provider-default" ? 0 : MAX_THINKING_TOKENS;
+}
+
 /** Some servers report nothing, or zeros. The guess then stands. */
-function noteUsage(attempt: Attempt, { inputTokens, outputTokens }: LanguageModelV3Usage): void {
+function noteUsage(attempt: Attempt, { inputTokens, outputTokens }: LanguageModelV4Usage): void {
   if (!inputTokens.total) return;
   attempt.counts = {
     inputTokens: inputTokens.total,
@@ -155,10 +165,13 @@ function noteUsage(attempt: Attempt, { inputTokens, outputTokens }: LanguageMode
 function isMadeUpFinish(part: StreamPart): boolean {
   if (part.type !== "finish") return false;
   const { raw, unified } = part.finishReason;
+  if (unified === "interrupted") return true;
   return raw === undefined && (unified === "other" || unified === "error");
 }
 
-function withBase64<Part extends { data: string | Uint8Array }>(part: Part): Part {
-  if (typeof part.data === "string") return part;
-  return { ...part, data: Buffer.from(part.data).toString("base64") };
+function withBase64<Part extends StreamPart | LanguageModelV4Content>(part: Part): Part {
+  if (part.type !== "file" && part.type !== "reasoning-file") return part;
+  const file = part.data;
+  if (file.type !== "data" || typeof file.data === "string") return part;
+  return { ...part, data: { type: "data", data: file.data.toBase64() } };
 }

@@ -99,10 +99,9 @@ export class ModelMessage implements StreamConsumer {
     log.append({ type: "TOOL_CALL_ARGS", callId, argsJson: JSON.stringify(args) });
   }
 
-  #addReasoning(part: Extract<StreamPart, { type: `reasoning-${string}` }>): void {
+  #addReasoning(part: Extract<StreamPart, { type: `reasoning-${string}`; id: string }>): void {
     const { log, transcript } = this.branch;
-    const block = this.#reasoning.get(part.id) ?? { text: "" };
-    this.#reasoning.set(part.id, block);
+    const block = this.#reasoning.getOrInsert(part.id, { text: "" });
     block.metadata = part.providerMetadata ?? block.metadata;
     if (part.type !== "reasoning-delta" || part.delta === "") return;
     this.#start();

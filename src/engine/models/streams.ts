@@ -6,7 +6,7 @@ import type { Performance } from "../door/performance.js";
 import { ModelCaller, type StreamConsumer } from "./model-call.js";
 
 /** These come before the model has said anything, so a call may still be tried again after them. */
-const PRELIMINARY: StreamPart["type"][] = ["stream-start", "response-metadata"];
+const PRELIMINARY: StreamPart["type"][] = ["stream-start", "response-metadata", "custom"];
 
 class OpenStream implements StreamConsumer {
   readonly controller = new AbortController();

@@ -2,7 +2,7 @@
  * Turns a transcript into a prompt that a strict provider accepts: it starts and ends with the user
  * or a tool, has no empty message, and follows each tool call at once with its result.
  */
-import type { LanguageModelV3Message, SharedV3ProviderOptions } from "@ai-sdk/provider";
+import type { LanguageModelV4Message, SharedV4ProviderOptions } from "@ai-sdk/provider";
 import type { AIContent } from "../../protocol/content.js";
 import type { Prompt } from "../../protocol/models.js";
 import { wellFormed } from "../../protocol/text.js";
@@ -12,7 +12,7 @@ import { noteOn } from "./attachments.js";
 import type { RecalledMessage } from "./recollection.js";
 import { type StoredResult, toolOutputOf } from "./tool-output.js";
 
-type PartOf<Role> = Extract<LanguageModelV3Message, { role: Role }>["content"][number];
+type PartOf<Role> = Extract<LanguageModelV4Message, { role: Role }>["content"][number];
 
 export interface PromptStyle {
   files: Files;
@@ -46,7 +46,7 @@ export function toStrictPrompt(
   return [...before.filter(({ role }) => role === "system"), ...conversation];
 }
 
-export function userText(text: string): LanguageModelV3Message {
+export function userText(text: string): LanguageModelV4Message {
   return { role: "user", content: [{ type: "text", text }] };
 }
 
@@ -68,7 +68,8 @@ function userMessages(
     const attachment = attachmentOf(part);
     if (!attachment || part.$type !== "uri") return [];
     if (!showsFiles) return [noteOn(attachment.id, files)];
-    return [{ type: "file", data: part.uri, mediaType: attachment.contentType }];
+    const data = { type: "url", url: new URL(part.uri) } as const;
+    return [{ type: "file", data, mediaType: attachment.contentType }];
   });
   return content.length > 0 ? [{ role: "user", content }] : [];
 }
@@ -115,7 +116,7 @@ function textParts(text: string, label = ""): { type: "text"; text: string }[] {
   return text.trim() === "" ? [] : [{ type: "text", text: label + wellFormed(text) }];
 }
 
-function optionsOf(protectedData: unknown): SharedV3ProviderOptions | undefined {
+function optionsOf(protectedData: unknown): SharedV4ProviderOptions | undefined {
   if (typeof protectedData !== "string") return undefined;
-  return JSON.parse(protectedData) as SharedV3ProviderOptions;
+  return JSON.parse(protectedData) as SharedV4ProviderOptions;
 }

@@ -26,5 +26,5 @@ export function tokensOf(value: unknown): number {
 
 function isFile(part: Record<string, unknown>): boolean {
   if (part.$type === "uri") return true;
-  return "data" in part && ["file", "image-data", "binary"].includes(part.type as string);
+  return "data" in part && ["file", "reasoning-file", "binary"].includes(part.type as string);
 }

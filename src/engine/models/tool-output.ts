@@ -1,5 +1,5 @@
 /** A stored tool result, as the model is shown it. */
-import type { JSONValue, LanguageModelV3ToolResultOutput } from "@ai-sdk/provider";
+import type { JSONValue, LanguageModelV4ToolResultOutput } from "@ai-sdk/provider";
 import type { AIContent, ToolResultContent } from "../../protocol/content.js";
 import type { ToolOutcome } from "../../protocol/models.js";
 import { shortened } from "../../protocol/text.js";
@@ -7,7 +7,7 @@ import { IMAGE_TYPES } from "./attachments.js";
 
 export type StoredResult = Extract<AIContent, { $type: "functionResult" }>;
 
-type Output = LanguageModelV3ToolResultOutput;
+type Output = LanguageModelV4ToolResultOutput;
 type OutputItem = Extract<Output, { type: "content" }>["value"][number];
 
 export function toolOutputOf(stored: StoredResult | undefined, maxChars: number): Output {
@@ -36,7 +36,7 @@ function itemOf(item: ToolResultContent, maxChars: number): OutputItem {
   if (item.type === "json") return asText(item.value);
   const { data, ...description } = item;
   if (!data || !IMAGE_TYPES.includes(item.mimeType)) return asText(description);
-  return { type: "image-data", data, mediaType: item.mimeType };
+  return { type: "file", data: { type: "data", data }, mediaType: item.mimeType };
 }
 
 /** Providers refuse an empty text. */

@@ -144,12 +144,11 @@ export class Replay {
     if (type !== "TEXT_MESSAGE_START" && type !== "TEXT_DELTA" && type !== "TEXT_MESSAGE_END") {
       return;
     }
-    const message = this.#messages.get(event.messageId) ?? {
+    const message = this.#messages.getOrInsert(event.messageId, {
       started: false,
       text: "",
       ended: false,
-    };
-    this.#messages.set(event.messageId, message);
+    });
     if (event.type === "TEXT_DELTA") message.text += event.text;
     else if (type === "TEXT_MESSAGE_START") message.started = true;
     else message.ended = true;

@@ -151,9 +151,7 @@ export class AgUiView implements View {
   }
 
   #message(id: string, role: string): Message {
-    const message = this.#messages.get(id) ?? { id, role };
-    this.#messages.set(id, message);
-    return message;
+    return this.#messages.getOrInsert(id, { id, role });
   }
 
   /** A copy, since the messages may grow before it is sent. */

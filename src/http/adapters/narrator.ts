@@ -67,8 +67,7 @@ export class Narrator {
   #append(kind: Block["kind"], event: EventOf<"TEXT_DELTA" | "REASONING_DELTA">): object[] {
     const { messageId, text, sequenceNumber } = event;
     if (text === "") return [];
-    const message = this.#messages.get(messageId) ?? { blocks: [] };
-    this.#messages.set(messageId, message);
+    const message = this.#messages.getOrInsert(messageId, { blocks: [] });
     if (message.open) return this.view.append(message.open, text);
     const block = { kind, messageId, id: `${messageId}-${kind}${sequenceNumber}` };
     message.open = block;

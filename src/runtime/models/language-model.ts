@@ -9,7 +9,7 @@ type CallOptions = Parameters<LanguageModel["doStream"]>[0];
 
 export function createLanguageModel(gateway: Gateway, alias: string): LanguageModel {
   return {
-    specificationVersion: "v3",
+    specificationVersion: "v4",
     provider: "dormer",
     modelId: alias,
     // The provider reads a URL itself. Otherwise the AI SDK would fetch it, which agents may not.

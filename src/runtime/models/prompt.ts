@@ -1,13 +1,18 @@
 /** Turns the messages that an author passes into a prompt that can cross to the server as JSON. */
+import type { SharedV4FileData } from "@ai-sdk/provider";
 import { CONTENT_URI_PREFIX } from "../../protocol/content.js";
 import type { ModelOptions, Prompt } from "../../protocol/models.js";
 import type { FileData, MessagePart, ModelMessage, ModelSettings } from "../../sdk/models.js";
 import { isBytes, toBase64 } from "../bytes.js";
 
 const DATA_URL = /^data:([^;,]+)[^,]*;base64,/;
+const URL_SCHEME = /^[a-z][\w+.-]{0,30}:/i;
 
-/** How the base64 of each kind of image starts. */
-const IMAGE_SIGNATURES = { iVBOR: "png", R0lGOD: "gif", UklGR: "webp", "/9j/": "jpeg" };
+interface FileFields {
+  data: { type: string; data?: string; url?: string };
+  /** Only where the file itself says. */
+  mediaType?: string;
+}
 
 const SETTINGS = [
   "maxOutputTokens",
@@ -16,6 +21,7 @@ const SETTINGS = [
   "frequencyPenalty",
   "presencePenalty",
   "stopSequences",
+  "reasoning",
   "providerOptions",
 ] as const;
 
@@ -44,24 +50,44 @@ export function samplingOf(settings: ModelSettings): Omit<ModelOptions, "prompt"
   return Object.fromEntries(SETTINGS.map((name) => [name, settings[name]]));
 }
 
-function toPart(part: MessagePart): unknown {
-  if (part.type === "file") return { ...part, ...fileFields(part.data, part.mediaType) };
-  if (part.type !== "image") return part;
-  const { image, ...rest } = part;
-  return { ...rest, type: "file", ...fileFields(image, part.mediaType ?? "image/*") };
+function toPart(part: MessagePart | { type: "reasoning-file"; data: FileData }): unknown {
+  switch (part.type) {
+    case "file":
+    case "reasoning-file":
+      return { ...part, ...fileFields(part.data) };
+    case "image": {
+      const { image, ...rest } = part;
+      return { ...rest, type: "file", mediaType: part.mediaType ?? "image", ...fileFields(image) };
+    }
+    case "tool-result": {
+      const { type, value } = part.output as { type: string; value: MessagePart[] };
+      return type === "content" ? { ...part, output: { type, value: value.map(toPart) } } : part;
+    }
+    default:
+      return part;
+  }
 }
 
-function fileFields(
-  file: FileData,
-  mediaType: string | undefined,
-): { data: string; mediaType?: string } {
-  if (typeof file === "object" && "id" in file) {
-    return { data: CONTENT_URI_PREFIX + file.id, mediaType: file.contentType };
+/** It also takes the AI SDK's tagged data. A provider finds an image's exact type by itself. */
+export function fileFields(file: FileData | SharedV4FileData): FileFields {
+  if (isBytes(file)) return { data: { type: "data", data: toBase64(file) } };
+  if (typeof file === "string" || file instanceof URL) return fieldsOfText(String(file));
+  if ("id" in file) {
+    return {
+      data: { type: "url", url: CONTENT_URI_PREFIX + file.id },
+      mediaType: file.contentType,
+    };
   }
-  const text = isBytes(file) ? toBase64(file) : String(file);
+  if (file.type === "data") return fileFields(file.data);
+  return file.type === "url" ? fileFields(file.originalUrl ?? file.url) : { data: file };
+}
+
+function fieldsOfText(text: string): FileFields {
   const header = DATA_URL.exec(text);
-  if (header) return { data: text.slice(header[0].length), mediaType: header[1] };
-  if (mediaType !== "image/*") return { data: text, mediaType };
-  const kind = Object.entries(IMAGE_SIGNATURES).find(([start]) => text.startsWith(start))?.[1];
-  return { data: text, mediaType: kind ? `image/${kind}` : mediaType };
+  if (header) {
+    return { data: { type: "data", data: text.slice(header[0].length) }, mediaType: header[1] };
+  }
+  return {
+    data: URL_SCHEME.test(text) ? { type: "url", url: text } : { type: "data", data: text },
+  };
 }

@@ -1,6 +1,7 @@
 /** The tools that the agent's own code brings, and those of its MCP servers. */
 import { isRecord } from "../../protocol/json.js";
 import type { FunctionTool, McpResult, McpTool, ToolOutcome } from "../../protocol/models.js";
+import type { FileData } from "../../sdk/models.js";
 import type { Tool, ToolSet } from "../../sdk/tool.js";
 import type { Effects } from "../effects.js";
 import type { ClientTools } from "./client-tools.js";
@@ -10,6 +11,7 @@ import {
   toolName,
   validatorForOutsider,
 } from "./offered-tool.js";
+import { fileFields } from "./prompt.js";
 import { readSchema } from "./schemas.js";
 
 /** What the AI SDK's tools may have besides. */
@@ -20,8 +22,14 @@ interface AiSdkExtras {
   toModelOutput?: (call: { toolCallId: string; input: unknown; output: unknown }) => unknown;
 }
 
+interface OutputPart {
+  text?: string;
+  data?: FileData;
+  mediaType?: string;
+}
+
 export async function defineTool(name: string, given: ToolSet[string]): Promise<FunctionTool> {
-  const { type, description, inputSchema, strict, providerOptions } = given as Tool & AiSdkExtras;
+  const { type, inputSchema, strict, providerOptions } = given as Tool & AiSdkExtras;
   if (type === "provider") {
     throw new TypeError(`The tool "${name}" runs at the provider: use it through languageModel.`);
   }
@@ -32,7 +40,14 @@ export async function defineTool(name: string, given: ToolSet[string]): Promise<
   }
   if (!inputSchema) throw new TypeError(`The tool "${name}" needs an inputSchema.`);
   const { jsonSchema } = await readSchema(inputSchema);
+  const description = descriptionOf(given);
   return { type: "function", name, description, inputSchema: jsonSchema, strict, providerOptions };
+}
+
+/** The AI SDK lets a function of the tool's context give it. */
+function descriptionOf(tool: object): string | undefined {
+  const { description } = tool as { description?: string | ((options: object) => string) };
+  return typeof description === "function" ? description({ context: {} }) : description;
 }
 
 export async function offerOwnTool(
@@ -87,9 +102,12 @@ function fromModelOutput(output: unknown): ToolOutcome {
   const { type, value } = output as { type: string; value: unknown };
   if (type.startsWith("error")) return { result: value, status: "error" };
   if (type !== "content") return { result: value };
-  const parts = value as { text?: string; data?: string; url?: string; mediaType?: string }[];
-  const result = parts.map(({ text, data, url, mediaType: mimeType = "image/*" }) =>
-    text === undefined ? { type: "binary", mimeType, data, url } : { type: "text", text },
-  );
+  const result = (value as OutputPart[]).map((part) => {
+    if (part.text !== undefined) return { type: "text", text: part.text };
+    if (part.data === undefined) return { type: "json", value: part };
+    const { data: file, mediaType = part.mediaType } = fileFields(part.data);
+    if ("text" in file) return { type: "text", text: file.text };
+    return { type: "binary", mimeType: mediaType, data: file.data, url: file.url };
+  });
   return { result, status: "content" };
 }

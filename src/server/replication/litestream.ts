@@ -16,7 +16,9 @@ export async function litestream(args: string[], env: Environment, timeout = 0):
     if (code === "ENOENT") {
       throw new Error(`The litestream program was not found. ${INSTALL_LITESTREAM}`, { cause });
     }
-    const reason = killed ? `There was no answer in ${timeout / 1000} s.` : stderr + stdout;
+    const reason = killed
+      ? `There was no answer in ${timeout / 1000} s.`
+      : [stderr, stdout].join("");
     throw new Error(reason.trim(), { cause });
   }
 }

@@ -1,5 +1,5 @@
 /** Prometheus metrics. Only turns and commits are counted as they happen; the rest is read on a scrape. */
-import { Counter, Gauge, Histogram, Registry } from "prom-client";
+import { Counter, Gauge, Histogram, Registry } from "@prometheus-io/client";
 import type { Branch } from "../../engine/branch.js";
 import type { TurnOutcome } from "../../engine/observer.js";
 import type { MonitoredParts } from "../../http/routes/operations.js";

@@ -110,7 +110,6 @@ export class Core {
     this.writes.flush();
     this.tail.expireAll();
     await this.reports.rest();
-    // Closing would empty the write-ahead log too, but one driver puts that off until it is collected.
     await this.erase();
     this.tables.database.close();
   }

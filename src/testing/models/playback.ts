@@ -1,8 +1,8 @@
 /** Plays one scripted reply as a provider would send it. */
 import {
   APICallError,
-  type LanguageModelV3Content,
-  type LanguageModelV3GenerateResult,
+  type LanguageModelV4Content,
+  type LanguageModelV4GenerateResult,
 } from "@ai-sdk/provider";
 import { CutStreamError } from "../../effects/models/failures.js";
 import type { StreamPart } from "../../protocol/models.js";
@@ -73,8 +73,8 @@ export function toStream(parts: AsyncGenerator<StreamPart>): ReadableStream<Stre
 
 export async function toResult(
   parts: AsyncGenerator<StreamPart>,
-): Promise<LanguageModelV3GenerateResult> {
-  const content: LanguageModelV3Content[] = [];
+): Promise<LanguageModelV4GenerateResult> {
+  const content: LanguageModelV4Content[] = [];
   for await (const part of parts) {
     if (part.type === "text-delta") content.push({ type: "text", text: part.delta });
     if (part.type === "reasoning-delta") content.push({ type: "reasoning", text: part.delta });

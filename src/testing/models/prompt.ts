@@ -1,9 +1,9 @@
 /** Reads a prompt as the strictest provider would. */
-import type { LanguageModelV3CallOptions, LanguageModelV3Message } from "@ai-sdk/provider";
+import type { LanguageModelV4CallOptions, LanguageModelV4Message } from "@ai-sdk/provider";
 import type { Prompt } from "../../protocol/models.js";
 import type { ModelCall } from "./script.js";
 
-export function describeCall(alias: string, options: LanguageModelV3CallOptions): ModelCall {
+export function describeCall(alias: string, options: LanguageModelV4CallOptions): ModelCall {
   const { prompt, tools = [], toolChoice } = options;
   const textOf = (role: string): string[] =>
     prompt.filter((message) => message.role === role).map(messageText);
@@ -50,14 +50,14 @@ export function historyProblem(prompt: Prompt): string | undefined {
   return prompt.at(-1)!.role === "assistant" ? "it ends with an assistant message" : undefined;
 }
 
-type Part = Exclude<LanguageModelV3Message["content"], string>[number];
+type Part = Exclude<LanguageModelV4Message["content"], string>[number];
 
-function partsOf(message: LanguageModelV3Message | undefined): Part[] {
+function partsOf(message: LanguageModelV4Message | undefined): Part[] {
   const content = message?.content ?? [];
   return typeof content === "string" ? [{ type: "text", text: content }] : content;
 }
 
-function messageText(message: LanguageModelV3Message): string {
+function messageText(message: LanguageModelV4Message): string {
   return partsOf(message)
     .map((part) => (part.type === "text" ? part.text : ""))
     .join("");

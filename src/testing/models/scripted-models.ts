@@ -1,8 +1,8 @@
 /** Stands in for every model provider, with the replies that the test has scripted. */
 import type {
-  EmbeddingModelV3,
-  LanguageModelV3,
-  LanguageModelV3CallOptions,
+  EmbeddingModelV4,
+  LanguageModelV4,
+  LanguageModelV4CallOptions,
 } from "@ai-sdk/provider";
 import { retryDelay } from "../../effects/models/failures.js";
 import type { ModelProviders } from "../../effects/models/providers.js";
@@ -62,12 +62,12 @@ export class ScriptedModels implements ModelProviders {
     if (fault) throw fault;
   }
 
-  async language(name: string): Promise<LanguageModelV3> {
+  async language(name: string): Promise<LanguageModelV4> {
     const alias = this.#aliasOf(name);
-    const play = async (options: LanguageModelV3CallOptions): Promise<AsyncGenerator<StreamPart>> =>
+    const play = async (options: LanguageModelV4CallOptions): Promise<AsyncGenerator<StreamPart>> =>
       partsOf(await this.#begin(describeCall(alias, options), options.abortSignal));
     return {
-      specificationVersion: "v3",
+      specificationVersion: "v4",
       provider: "scripted",
       modelId: alias,
       supportedUrls: {},
@@ -76,10 +76,10 @@ export class ScriptedModels implements ModelProviders {
     };
   }
 
-  async embedding(name: string): Promise<EmbeddingModelV3> {
+  async embedding(name: string): Promise<EmbeddingModelV4> {
     const alias = this.#aliasOf(name);
     return {
-      specificationVersion: "v3",
+      specificationVersion: "v4",
       provider: "scripted",
       modelId: alias,
       maxEmbeddingsPerCall: undefined,
@@ -101,8 +101,7 @@ export class ScriptedModels implements ModelProviders {
     const key = JSON.stringify([callInHand.getStore(), call]);
     const attempt = (this.#attempts.get(key) ?? 0) + 1;
     this.#attempts.set(key, attempt);
-    const takes = this.#takes.get(key) ?? [];
-    this.#takes.set(key, takes);
+    const takes = this.#takes.getOrInsert(key, []);
     const { reply, number } = await (takes[attempt - 1] ??= this.#take(call));
 
     const failIfScripted = (): void => {

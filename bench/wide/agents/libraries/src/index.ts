@@ -1,13 +1,13 @@
 import { generateText, tool } from "ai";
-import { MockLanguageModelV3 } from "ai/test";
+import { MockLanguageModelV4 } from "ai/test";
 import { BaseAgent, type AgentInput, type Context } from "dormer";
 import { z } from "zod";
 
 const weather = tool({ description: "The weather", inputSchema: z.object({ city: z.string() }) });
 
 /** It answers at once, so that only the libraries and the server are timed. */
-function modelThatSays(text: string): MockLanguageModelV3 {
-  return new MockLanguageModelV3({
+function modelThatSays(text: string): MockLanguageModelV4 {
+  return new MockLanguageModelV4({
     doGenerate: {
       content: [{ type: "text", text }],
       finishReason: { unified: "stop", raw: "stop" },

@@ -1,4 +1,0 @@
-/** `dormer/operator` in Node. */
-import "./index.js";
-
-export * from "../operator/index.js";
