@@ -1,11 +1,10 @@
 /** The executor process: joins an `Executor` to the pipes that the server opened. */
 import { getHeapStatistics } from "node:v8";
 import { systemClock } from "../protocol/clock.js";
-import type { ToExecutor } from "../protocol/executor-messages.js";
 import { readLines } from "../system/lines.js";
 import { compileBundle } from "./bundle.js";
 import { Executor } from "./executor.js";
-import type { Pulse, Setup } from "./frames.js";
+import { type Pulse, type Setup, decodeMessages } from "./frames.js";
 
 const FLUSH_CHARS = 64 * 1024;
 /** How long outputs may wait for a run of steps to end. The server can start on them meanwhile. */
@@ -60,7 +59,7 @@ readLines(process.stdin, (line) => {
     flush();
     return;
   }
-  const messages = JSON.parse(line) as ToExecutor[];
+  const messages = decodeMessages(line);
   if (messages.length === 0) pulse();
   executor.receive(messages);
 });

@@ -10,7 +10,7 @@ import type {
 import type { AgentBundle, AgentLimits } from "../protocol/manifest.js";
 import { readLines } from "../system/lines.js";
 import { executorCommand } from "./confinement.js";
-import type { ExecutorFrame, Setup } from "./frames.js";
+import { type ExecutorFrame, type Setup, encodeMessages } from "./frames.js";
 
 const CHECKS_PER_LIMIT = 5;
 const START_ALLOWANCE_MS = 10_000;
@@ -73,7 +73,7 @@ class ExecutorProcess implements ExecutorLink {
   #writeOutbox(): void {
     const messages = this.#outbox;
     this.#outbox = [];
-    if (!this.#over) this.#child.stdin.write(`${JSON.stringify(messages)}\n`);
+    if (!this.#over) this.#child.stdin.write(`${encodeMessages(messages)}\n`);
   }
 
   #read(line: string): void {

@@ -1,6 +1,7 @@
 /** Reads what clients send, within the limits on size and nesting, and counts large answers. */
 import type { IncomingMessage, ServerResponse } from "node:http";
 import type { z } from "zod";
+import { HEAVY_CHARS, makeWay } from "../engine/make-way.js";
 import type { Principal } from "../engine/principal.js";
 import { whenClosed } from "./access/connections.js";
 import { type Hold, type Quotas, SMALL_BODY_BYTES } from "./access/quotas.js";
@@ -36,7 +37,9 @@ export function meterAnswer(response: ServerResponse, quotas: Quotas, principal:
 /** An empty body counts as `{}`. */
 export async function readJson(request: IncomingMessage): Promise<unknown> {
   const bytes = await readBytes(request, MAX_BODY_BYTES);
-  return bytes.length === 0 ? {} : parseJson(bytes);
+  const body = bytes.length === 0 ? {} : parseJson(bytes);
+  if (bytes.length > HEAVY_CHARS) await makeWay();
+  return body;
 }
 
 export function parseJson(bytes: Uint8Array): unknown {

@@ -15,6 +15,7 @@ import {
   newWriter,
   note,
   pages,
+  readForward,
   review,
   score,
   searchIds,
@@ -108,6 +109,22 @@ it("moves the records beside the logs, says what to do next, and leaves the file
   expect(await queryOnce(url, "SELECT is_packed FROM dormer.segments")).toEqual([
     { is_packed: true },
   ]);
+});
+
+it("moves records and snapshots of megabytes", async () => {
+  const [directory, url] = [temporaryFolder(), await emptied(postgres.url)];
+  const source = await openSqliteStore({ directory });
+  const { key, write } = await newWriter(source, "a");
+  const log = [event(1), event("long".repeat(500_000)), note(3)];
+  const snapshot = { at: { position: 3, sequence: 2 }, body: note("state".repeat(500_000)) };
+  await write(log, { snapshot });
+  await source.close();
+
+  await move(directory, url);
+  const copy = await openNode(url);
+  expect(await readForward(copy, key)).toEqual(log);
+  expect(await copy.readSnapshot(key, 3)).toEqual(snapshot);
+  expect(await queryOnce(url, "SELECT id FROM dormer.blobs")).toEqual([]);
 });
 
 it("lets no server start on a move that was killed, and does it all when run again", async () => {

@@ -187,6 +187,39 @@ export function describeStore(name: string, open: () => Promise<Store>) {
         expect(await readBackward(store, key, 3)).toEqual(log);
       });
 
+      it("keeps records and snapshots of megabytes, and reads one at a time", async () => {
+        const { key, write } = await newWriter(store, "a");
+        const long = (letter) => `é😀${letter}`.repeat(400_000);
+        const log = [
+          event(long("a")),
+          note(long("b")),
+          event(1),
+          note(2),
+          event(long("c")),
+          event(3),
+        ];
+        const at = pointAt(log, log.length);
+        await write(log, { snapshot: { at, body: note(long("d")) } });
+        await write([], { snapshot: { at, body: note(long("e")) } });
+        await write([event(4)]);
+        log.push(event(4));
+
+        expect(await readForward(store, key)).toEqual(log);
+        expect(await readBackward(store, key, log.length)).toEqual(log);
+        expect(await store.readSnapshot(key, 100)).toEqual({ at, body: note(long("e")) });
+        for (const position of log.keys()) {
+          for (const read of [store.readFrom(key, position), store.readBefore(key, position + 1)]) {
+            const segments = await read;
+            const records = segments.flatMap((segment) => segment.records);
+            expect(records.filter(({ length }) => length > READ_BYTES).length).toBeLessThan(2);
+            expect(records[position - segments[0].start.position]).toBe(log[position]);
+            for (const { start } of segments) expect(start).toEqual(pointAt(log, start.position));
+          }
+        }
+        const starts = await Promise.all([1, 2, 3, 4].map((n) => store.locate(key, n)));
+        expect(starts.map(({ position }) => position)).toMatchObject({ 0: 0, 1: 2, 3: 5 });
+      });
+
       it("locates each event, past long runs of other records", async () => {
         const { key, write } = await newWriter(store, "a");
         const filler = Array.from({ length: 6 }, () => note("x".repeat(READ_BYTES / 2)));

@@ -17,7 +17,7 @@ async function withBulkyAppend(store) {
   await writer.write([event("old")], {
     checkpoints: [{ cubby: "c", position: 1, pages: pages({ 1: "old" }) }],
   });
-  const append = writer.next([event("new")], {
+  const append = writer.next([event("new".repeat(MB))], {
     blobs: [["file", FILE]],
     checkpoints: [{ cubby: "c", position: 2, pages: PAGES }],
   });
@@ -69,6 +69,25 @@ it("stores and deletes megabytes in small transactions", async () => {
   for (const table of ["branches", "blobs", "blob_parts", "page_versions"]) {
     expect(count(database, table)).toBe(0);
   }
+});
+
+it("stores a long record and snapshot in small transactions, and has them after a restart", async () => {
+  const path = join(temporaryFolder(), "dormer.db");
+  const first = openParts(path);
+  const { key, write } = await newWriter(first.store, "a");
+  const log = [event("before"), event(FILE.toString("base64")), event("after")];
+  const snapshot = { at: { position: 3, sequence: 3 }, body: event(FILE.toString("hex")) };
+  const changes = watchTransactions(first.database);
+  await write(log, { snapshot });
+  await first.store.close();
+  expect(Math.max(...changes)).toBeLessThan(2.5 * MB);
+
+  const { store, database } = openParts(path);
+  expect(await readForward(store, key)).toEqual(log);
+  expect((await store.claim("a", "main")).snapshot).toEqual(snapshot);
+  await store.deleteSession("a");
+  expect(count(database, "blob_parts")).toBe(0);
+  await store.close();
 });
 
 it("lets other branches commit during a bulky commit, and shows none of it early", async () => {

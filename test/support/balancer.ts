@@ -10,17 +10,21 @@ export async function startBalancer(urls: () => string[], port = 0) {
   const nextPort = () => new URL(urls()[turn++ % urls().length]).port;
   const tunnels = new Set();
 
-  const server = createServer({ keepAliveTimeout: 75_000 }, (incoming, outgoing) => {
-    const { method, url: path, headers } = incoming;
-    const onward = forward({ host: "127.0.0.1", port: nextPort(), method, path, headers });
-    onward.on("response", (answer) => {
-      outgoing.writeHead(answer.statusCode, answer.headers).flushHeaders();
-      pipeline(answer, outgoing, () => {});
-    });
-    onward.on("error", () => outgoing.headersSent || outgoing.writeHead(502).end());
-    outgoing.on("close", () => outgoing.writableFinished || onward.destroy());
-    incoming.pipe(onward);
-  });
+  const shouldUpgradeCallback = ({ headers }) => headers.upgrade === "websocket";
+  const server = createServer(
+    { keepAliveTimeout: 75_000, shouldUpgradeCallback },
+    (incoming, outgoing) => {
+      const { method, url: path, headers } = incoming;
+      const onward = forward({ host: "127.0.0.1", port: nextPort(), method, path, headers });
+      onward.on("response", (answer) => {
+        outgoing.writeHead(answer.statusCode, answer.headers).flushHeaders();
+        pipeline(answer, outgoing, () => {});
+      });
+      onward.on("error", () => outgoing.headersSent || outgoing.writeHead(502).end());
+      outgoing.on("close", () => outgoing.writableFinished || onward.destroy());
+      incoming.pipe(onward);
+    },
+  );
   server.on("upgrade", ({ method, url, headers }, socket, head) => {
     const onward = connect({ host: "127.0.0.1", port: nextPort(), noDelay: true });
     const lines = Object.entries(headers).map(([name, value]) => `${name}: ${value}\r\n`);

@@ -10,6 +10,7 @@ import {
   type Store,
   isEventRecord,
 } from "../../store/store.js";
+import { HEAVY_CHARS, makeWay } from "../make-way.js";
 import { Ledger } from "./ledger.js";
 
 const ORIGIN: LogPoint = { position: 0, sequence: 0 };
@@ -122,7 +123,10 @@ export class LogReader {
   /** The ledger as it stood at `position`. `known` is the latest snapshot, if the caller has it. */
   async ledgerAt(position: number, known?: Snapshot): Promise<LedgerReading> {
     const snapshot = known ?? (await this.#snapshotAt(position));
+    const snapshotBytes = snapshot?.body.length ?? 0;
+    if (snapshotBytes > HEAVY_CHARS) await makeWay();
     const ledger = new Ledger(snapshot?.body);
+    if (snapshotBytes > HEAVY_CHARS) await makeWay();
     const start = snapshot?.at ?? ORIGIN;
     let { sequence } = start;
     let bytesRead = 0;
@@ -137,7 +141,7 @@ export class LogReader {
       ledger,
       at: { position, sequence },
       bytesRead,
-      snapshotBytes: snapshot?.body.length ?? 0,
+      snapshotBytes,
     };
   }
 

@@ -4,6 +4,7 @@ import type { Append, LogPoint } from "../store.js";
 import { putBlob, removeBlob } from "./blobs.js";
 import type { Branch } from "./branches.js";
 import { putCheckpoint } from "./checkpoints.js";
+import { quote } from "./driver.js";
 import { addToolCall } from "./evals.js";
 import type { AfterCommit } from "./group-commit.js";
 import { closeReview, openReview } from "./reviews.js";
@@ -64,7 +65,7 @@ function writeRareParts({ database, sessions }: Tables, branch: Branch, append: 
   if (append.snapshot) putSnapshot(database, branch.ref, append.snapshot);
   append.checkpoints?.forEach((checkpoint) => putCheckpoint(database, branch.ref, checkpoint));
   append.blobs?.forEach(([id, bytes]) => putBlob(database, branch.ref, id, bytes));
-  append.removedBlobs?.forEach((id) => removeBlob(database, branch.ref, id));
+  append.removedBlobs?.forEach((id) => removeBlob(database, branch.ref, quote(id)));
   append.openedReviews?.forEach((review) => openReview(database, branch.ref, review));
   append.closedReviews?.forEach((requestId) => closeReview(database, requestId));
   append.toolCalls?.forEach((call) => addToolCall(database, branch.ref, call));

@@ -12,10 +12,10 @@ export function putBlob(
   id: string,
   bytes: Uint8Array,
 ): void {
-  if (findBlob(database, branchRef, id)) return;
+  if (findBlob(database, branchRef, quote(id))) return;
   const blob = addUnnamedBlob(database, branchRef, bytes.length);
   for (const [part, some] of partsOf(bytes)) putBlobPart(database, branchRef, blob, part, some);
-  nameBlob(database, blob, id);
+  nameBlob(database, blob, quote(id));
 }
 
 export function partsOf(bytes: Uint8Array): [part: number, bytes: Uint8Array][] {
@@ -43,21 +43,21 @@ export function putBlobPart(
 }
 
 /** If the id is taken, the blob stays unnamed, and so is garbage. */
-export function nameBlob(database: Database, blob: number, id: string): void {
-  database.run("UPDATE OR IGNORE blobs SET id = ? WHERE ref = ?", quote(id), blob);
+export function nameBlob(database: Database, blob: number, storedId: string): void {
+  database.run("UPDATE OR IGNORE blobs SET id = ? WHERE ref = ?", storedId, blob);
 }
 
-export function removeBlob(database: Database, branchRef: number, id: string): void {
-  database.run("UPDATE blobs SET id = NULL WHERE branch = ? AND id = ?", branchRef, quote(id));
+export function removeBlob(database: Database, branchRef: number, storedId: string): void {
+  database.run("UPDATE blobs SET id = NULL WHERE branch = ? AND id = ?", branchRef, storedId);
 }
 
 export async function readBlob(
   database: Database,
   branchRef: number,
-  id: string,
+  storedId: string,
   { start, end }: ByteRange = { start: 0, end: Infinity },
 ): Promise<Uint8Array | undefined> {
-  const blob = findBlob(database, branchRef, id);
+  const blob = findBlob(database, branchRef, storedId);
   if (!blob) return undefined;
   const bytes = new Uint8Array(Math.max(0, Math.min(end, blob.size) - start));
   for (let filled = 0; filled < bytes.length;) {
@@ -78,8 +78,8 @@ export async function readBlob(
 function findBlob(
   database: Database,
   branchRef: number,
-  id: string,
+  storedId: string,
 ): { ref: number; size: number } | undefined {
   const sql = "SELECT ref, size FROM blobs WHERE branch = ? AND id = ?";
-  return database.get(sql, branchRef, quote(id));
+  return database.get(sql, branchRef, storedId);
 }

@@ -98,7 +98,7 @@ export class Inventory {
     return {
       journal: readJournal(this.#database, branch),
       markNames: this.#markNames(ref, branch.unfolded?.marks ?? new Map<string, string>()),
-      blobIds: this.#names("SELECT id AS name FROM blobs WHERE branch = ? AND id IS NOT NULL", ref),
+      blobIds: this.#names(`SELECT id AS name FROM blobs WHERE branch = ? AND id GLOB '"*'`, ref),
       snapshotPositions: this.#rows(
         "SELECT position FROM snapshots WHERE branch = ?",
         [ref],

@@ -120,7 +120,7 @@ CREATE TABLE staged_pages (
   after INTEGER NOT NULL
 ) STRICT;
 
--- Without an id, a blob awaits its commit or is garbage.
+-- Without an id, a blob awaits its commit or is garbage. An id without quotes names a long text.
 CREATE TABLE blobs (
   ref INTEGER PRIMARY KEY AUTOINCREMENT,
   branch INTEGER NOT NULL REFERENCES branches ON DELETE CASCADE,

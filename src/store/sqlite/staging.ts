@@ -1,15 +1,18 @@
 /**
- * A bulky append's blobs and pages are staged: written ahead of it, a step in each transaction, where
+ * A bulky append's blobs, pages and long texts are staged: written ahead of it, a step in each transaction, where
  * no read finds them. Its commit then only adopts them. Without that commit, they are garbage.
  */
+import { isWellFormed } from "../appends.js";
 import { isBulky } from "../bulk.js";
 import type { Append, Checkpoint } from "../store.js";
 import { inSteps } from "../stored-page.js";
 import { type StagedAppend, writeAppends } from "./appends.js";
-import { addUnnamedBlob, nameBlob, partsOf, putBlobPart } from "./blobs.js";
+import { addUnnamedBlob, nameBlob, partsOf, putBlobPart, removeBlob } from "./blobs.js";
 import type { Branch } from "./branches.js";
 import { adoptStagedPages, beginStagingPages, putCheckpoint } from "./checkpoints.js";
 import type { Core } from "./core.js";
+import { quote } from "./driver.js";
+import { withStubs } from "./long-texts.js";
 import { STEP_BYTES } from "./steps.js";
 
 export async function commitInSteps(core: Core, appends: Append[]): Promise<string[]> {
@@ -18,7 +21,8 @@ export async function commitInSteps(core: Core, appends: Append[]): Promise<stri
     const staged: StagedAppend[] = [];
     for (const append of appends) {
       const branch = core.tables.branches.claimed(append.key, append.epoch);
-      const staging = branch && isBulky(append) ? new Staging(core, branch, append) : undefined;
+      const isStaged = branch && isBulky(append) && isWellFormed(append);
+      const staging = isStaged ? new Staging(core, branch, append) : undefined;
       if (staging) stagings.push(staging);
       staged.push(staging ? await staging.write() : append);
     }
@@ -47,8 +51,10 @@ class Staging {
 
   /** Resolves with what is left of the append. */
   async write(): Promise<StagedAppend> {
-    const { blobs = [], checkpoints = [], ...rest } = this.append;
-    for (const [id, bytes] of blobs) await this.#writeBlob(id, bytes);
+    const { append, texts } = withStubs(this.append);
+    const { blobs = [], checkpoints = [], ...rest } = append;
+    for (const [id, bytes] of blobs) await this.#writeBlob(quote(id), bytes);
+    for (const [id, text] of texts) await this.#writeBlob(id, Buffer.from(text));
     // Pages up to the head are in use, so they can change only in the commit itself.
     const isAhead = ({ position }: Checkpoint): boolean => position > rest.start.position;
     for (const checkpoint of checkpoints.filter(isAhead)) await this.#writePages(checkpoint);
@@ -58,6 +64,8 @@ class Staging {
       checkpoints: checkpoints.filter((checkpoint) => !isAhead(checkpoint)),
       adopt: (afterCommit) => {
         const { database } = this.core.tables;
+        // A snapshot replaces an earlier one at its position.
+        for (const [id] of texts) removeBlob(database, this.branch.ref, id);
         for (const { id, ref } of this.#blobs) nameBlob(database, ref, id);
         adoptStagedPages(database, this.branch.ref);
         afterCommit(() => (this.#isAdopted = true));

@@ -1,12 +1,14 @@
 /** Claiming, writing and reading a branch's log, with the blobs and pages that go with it. */
 import { isBulky } from "../../bulk.js";
-import type { Claim, Store } from "../../store.js";
+import type { Claim, LogPoint, Snapshot, Store } from "../../store.js";
 import { writeAppends } from "../appends.js";
 import { readBlob } from "../blobs.js";
-import { toBranchRow } from "../branches.js";
+import { type Branch, toBranchRow } from "../branches.js";
 import { readPages, stagedAfter } from "../checkpoints.js";
 import type { Core } from "../core.js";
+import { quote } from "../driver.js";
 import { readJournal } from "../journals.js";
+import { LongTexts, startPastStubs } from "../long-texts.js";
 import { findMark } from "../marks.js";
 import { latestSnapshot } from "../snapshots.js";
 import { commitInSteps } from "../staging.js";
@@ -25,6 +27,17 @@ type Names =
 
 export function logMethods(core: Core): Pick<Store, Names> {
   const { database, branches, segments } = core.tables;
+  const longTexts = ({ ref }: Branch): LongTexts => new LongTexts(database, ref);
+
+  function readSnapshot(branch: Branch, position: number): Promise<Snapshot | undefined> {
+    return longTexts(branch).whole(latestSnapshot(database, branch.ref, position));
+  }
+
+  function locate(branch: Branch, sequenceNumber: number): LogPoint | undefined {
+    const start = segments.locate(branch, sequenceNumber);
+    if (!start || !longTexts(branch).hasRecords) return start;
+    return startPastStubs(segments.readFrom(branch, start.position)[0]!, sequenceNumber);
+  }
 
   async function claim(sessionId: string, branchId: string): Promise<Claim | undefined> {
     core.requireOpen();
@@ -38,9 +51,10 @@ export function logMethods(core: Core): Pick<Store, Names> {
     }
     return {
       branch: toBranchRow(branch),
-      snapshot: latestSnapshot(database, branch.ref, branch.head.position),
       journal: readJournal(database, branch),
       epoch: branches.claim(branch),
+      // Last, since a long one is read in steps, between which the old writer must not append.
+      snapshot: await readSnapshot(branch, branch.head.position),
     };
   }
 
@@ -65,22 +79,26 @@ export function logMethods(core: Core): Pick<Store, Names> {
     },
 
     readFrom: (key, position) =>
-      core.readBranch(key, [], (branch) => segments.readFrom(branch, position)),
+      core.readBranch(key, [], (branch) =>
+        longTexts(branch).around(position, segments.readFrom(branch, position)),
+      ),
 
     readBefore: (key, position) =>
-      core.readBranch(key, [], (branch) => segments.readBefore(branch, position)),
+      core.readBranch(key, [], (branch) =>
+        longTexts(branch).around(position - 1, segments.readBefore(branch, position)),
+      ),
 
     locate: (key, sequenceNumber) =>
-      core.readBranch(key, undefined, (branch) => segments.locate(branch, sequenceNumber)),
+      core.readBranch(key, undefined, (branch) => locate(branch, sequenceNumber)),
 
     readSnapshot: (key, position) =>
-      core.readBranch(key, undefined, ({ ref }) => latestSnapshot(database, ref, position)),
+      core.readBranch(key, undefined, (branch) => readSnapshot(branch, position)),
 
     findMark: (key, name) =>
       core.readBranch(key, undefined, (branch) => findMark(database, branch, name)),
 
     readBlob: (key, id, range) =>
-      core.readBranch(key, undefined, ({ ref }) => readBlob(database, ref, id, range)),
+      core.readBranch(key, undefined, ({ ref }) => readBlob(database, ref, quote(id), range)),
 
     readPages: (key, cubby, position, after, limit) =>
       core.readBranch(key, [], ({ ref }) =>
