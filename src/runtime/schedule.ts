@@ -22,12 +22,21 @@ export function toScheduleCall(key: string, when: ScheduleTime, payload: unknown
     if (ms === undefined) throw new TypeError(`ctx.schedule: "in" ${DURATION_ADVICE}.`);
     return { ...call, in: ms };
   }
-  if (typeof time.at === "string" && TIME_WITHOUT_ZONE.test(time.at)) {
-    throw new TypeError(`ctx.schedule: "at" needs a time zone, as in "${time.at}Z" or "+02:00".`);
+  return { ...call, at: timestampOf(time.at) };
+}
+
+function timestampOf(given: Extract<ScheduleTime, { at: unknown }>["at"]): number {
+  if (typeof given === "object" && "epochMilliseconds" in given) return given.epochMilliseconds;
+  if (typeof given === "number" || given instanceof Date) return validTime(new Date(given));
+  // A `Temporal.PlainDateTime` has no zone, and is refused as its text is.
+  const text = String(given);
+  if (TIME_WITHOUT_ZONE.test(text)) {
+    throw new TypeError(`ctx.schedule: "at" needs a time zone, as in "${text}Z" or "+02:00".`);
   }
-  const at = new Date(time.at).getTime();
-  if (Number.isNaN(at) || (typeof time.at === "string" && !ISO_TIME.test(time.at))) {
-    throw new TypeError('ctx.schedule: "at" is not a valid time, such as "2030-06-01T09:00Z".');
-  }
-  return { ...call, at };
+  return validTime(new Date(ISO_TIME.test(text) ? text : NaN));
+}
+
+function validTime(date: Date): number {
+  if (!Number.isNaN(date.getTime())) return date.getTime();
+  throw new TypeError('ctx.schedule: "at" is not a valid time, such as "2030-06-01T09:00Z".');
 }

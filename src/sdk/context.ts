@@ -45,7 +45,8 @@ export interface Files {
 
 export type ScheduleTime =
   | { in: Duration }
-  | { at: Date | number | string }
+  /** The last is a `Temporal.Instant` or `Temporal.ZonedDateTime`. */
+  | { at: Date | number | string | { readonly epochMilliseconds: number } }
   /** Five fields, or six with seconds. The time zone is an IANA name, UTC by default. */
   | { cron: string; timeZone?: string };
 

@@ -44,6 +44,20 @@ describe("an agent's globals", () => {
     expect(new Set(kinds)).toEqual(new Set(["undefined"]));
   });
 
+  it("have what the language has of late", async () => {
+    const results = await evaluate(`(async () => {
+      const disposed = [];
+      {
+        await using _resource = { async [Symbol.asyncDispose]() { disposed.push("async"); } };
+        using stack = new DisposableStack();
+        stack.defer(() => disposed.push("sync"));
+      }
+      const doubled = Iterator.from([1, 2]).map((n) => n * 2).toArray();
+      return [disposed, doubled, new Uint8Array([1]).toBase64(), new Map().getOrInsert("a", 1)];
+    })()`);
+    expect(results).toEqual([["sync", "async"], [2, 4], "AQ==", 1]);
+  });
+
   it("make no code from strings", async () => {
     expect(await evaluate(`new Function("return 1")()`)).toMatch(/^EvalError/);
   });

@@ -82,7 +82,7 @@ async function filesOf(template: string, id: string): Promise<Record<string, str
     dependencies: { dormer: `file:${TARBALL}` },
     devDependencies: { typescript: TYPESCRIPT, ...versionsOf(isReact ? WEB_PACKAGES : []) },
     // None is needed, and npm warns of each that is not listed.
-    allowScripts: { ...ownManifest.allowScripts, dormer: false },
+    allowScripts: ownManifest.allowScripts,
   };
   const own: Record<string, string> = {};
   for (const name of ["src/index.ts", ...(isReact ? WEB_FILES : [])]) {
