@@ -31,9 +31,7 @@ export interface Plan extends ParsedStatement {
 
 export class Connection {
   readonly #database: DatabaseSync;
-  readonly #plans = new Recent<Plan>(CACHED_STATEMENTS, ({ compiled }) =>
-    compiled?.statement.close(),
-  );
+  readonly #plans = new Recent<Plan>(CACHED_STATEMENTS, uncache);
   readonly #ownStatements = new Map<string, PreparedStatement>();
   /** The agent's statement that is running. The host's own are not judged. */
   #running: Plan | undefined;
@@ -165,4 +163,11 @@ export class Connection {
         return new SqlError(message);
     }
   }
+}
+
+/** A batch is planned before it runs, so it may still hold this plan, and then compiles it again. */
+function uncache(plan: Plan): void {
+  plan.compiled?.statement.close();
+  plan.compiled = undefined;
+  plan.isCached = false;
 }

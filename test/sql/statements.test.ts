@@ -191,6 +191,16 @@ describe("atomicity", () => {
     expect(results[2].table).toEqual({ columns: ["x"], values: [5] });
   });
 
+  it("runs a batch with more statements than are cached, some of which ran before", async () => {
+    const cubby = await notes();
+    const inserts = Array.from({ length: 100 }, (_, i) => `INSERT INTO notes (text) VALUES (${i})`);
+    const count = "SELECT count(*) FROM notes";
+    expect(await cubby.value(count)).toBe(0);
+    const { error, results } = await cubby.batch(count, ...inserts, count);
+    expect(error).toBeUndefined();
+    expect([results[0], results.at(-1)].map(({ table }) => table.values)).toEqual([[0], [100]]);
+  });
+
   it.each(["INSERT", "INSERT OR FAIL", "INSERT OR ROLLBACK"])(
     "undoes a whole batch when its %s fails, and says which",
     async (insert) => {
