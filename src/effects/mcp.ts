@@ -59,13 +59,14 @@ export function listMcpTools(target: McpTarget): Promise<McpTool[]> {
   });
 }
 
+/** The tool's schema says which of the arguments the server also wants as headers. */
 export function callMcpTool(
   target: McpTarget,
-  name: string,
+  { name, inputSchema }: Pick<McpTool, "name" | "inputSchema">,
   args: Record<string, unknown>,
 ): Promise<McpResult> {
   return withClient(target, async (client, abortSignal) => {
-    const definitions = { tools: [{ name, inputSchema: { type: "object" as const } }] };
+    const definitions = { tools: [{ name, inputSchema: inputSchema as { type: "object" } }] };
     const { execute } = client.toolsFromDefinitions(definitions)[name]!;
     try {
       const answer = await execute(args, {

@@ -12,7 +12,7 @@ const TOKEN = "token-0123456789";
 const text = (value) => ({ content: [{ type: "text", text: value }] });
 
 /** A real MCP server, which notes the calls that it runs and the credentials that it is shown. */
-async function shop() {
+async function shop(item = z.string()) {
   const ran = [];
   const credentials = new Set();
   const tools = {
@@ -24,7 +24,7 @@ async function shop() {
   };
   const handler = createMcpHandler(() => {
     const server = new McpServer({ name: "shop", version: "1.0.0" });
-    const inputSchema = z.object({ item: z.string().optional() });
+    const inputSchema = z.object({ item: item.optional() });
     for (const [name, run] of Object.entries(tools)) {
       server.registerTool(name, { description: name, inputSchema }, (args) => {
         ran.push(name);
@@ -66,6 +66,14 @@ it("offers a server's tools, and gives the model their results and errors", asyn
     "result: There is no tool named shop_order.",
   ]);
   expect(ran.sort()).toEqual(["broken", "counted", "price"]);
+});
+
+it("repeats an argument in a header, where the tool's schema asks for that", async () => {
+  const { url } = await shop(z.string().meta({ "x-mcp-header": "Item" }));
+  const { model, chat } = await start(replying(), { mcp: { shop: { url } } });
+  model.script({ calls: [{ name: "shop_price", args: { item: "Tea" } }] });
+  await chat.turn();
+  expect(model.last.lines.at(-1)).toBe("result: Tea costs 3");
 });
 
 it("sends a secret in a header, and names it when it is missing", async () => {

@@ -43,7 +43,9 @@ export async function callTool(
   performance.checkWrite();
   performance.noteWrite();
   await performance.instance.branch.log.flushed();
-  return callMcpTool(target, call.name, call.arguments);
+  const listed = (await listTools(call.server, performance)).find(({ name }) => name === call.name);
+  const tool = listed ?? { name: call.name, inputSchema: { type: "object" } };
+  return callMcpTool(target, tool, call.arguments);
 }
 
 function targetOf(name: string, { instance, signal }: Performance): McpTarget {
