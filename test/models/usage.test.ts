@@ -166,6 +166,18 @@ describe("a budget", () => {
     expect(model.last.body.max_tokens).toBeLessThan(3000);
   });
 
+  it("counts a file that is given as text by its length", async () => {
+    const data = `{ type: "text", text: "word ".repeat(20_000) }`;
+    const content = `[{ type: "file", mediaType: "text/plain", data: ${data} }]`;
+    const { chat, api } = await start(
+      evaluating(
+        `ctx.models.anthropic.infer({ messages: [{ role: "user", content: ${content} }] })`,
+      ),
+    );
+    await api("/budgets", "PUT", { perTurn: { tokens: 3000 } });
+    expect((await chat.turn()).emitted[0]).toContain("could pass this turn's budget");
+  });
+
   it("makes room for a level of reasoning, which Anthropic may add to a reply's length", async () => {
     const { model, chat, api } = await start(
       evaluating(`ctx.models.anthropic.infer({ prompt: "Hi", reasoning: "high" })`),

@@ -26,5 +26,7 @@ export function tokensOf(value: unknown): number {
 
 function isFile(part: Record<string, unknown>): boolean {
   if (part.$type === "uri") return true;
+  // A file that is given as text is read as text.
+  if (isRecord(part.data) && part.data.type === "text") return false;
   return "data" in part && ["file", "reasoning-file", "binary"].includes(part.type as string);
 }
