@@ -50,7 +50,7 @@ export class AiSdkView implements View {
     return [{ type: `${kind}-end`, id }];
   }
 
-  /** The protocol cannot take a part back, so a marker follows the ones that are void. */
+  /** A marker follows the void parts. `reset-step` would also remove the step's other parts. */
   retract(blocks: Block[], open: Block | undefined): object[] {
     const marker = { type: "data-retracted", data: { parts: blocks.length } };
     return [...(open ? this.endBlock(open) : []), marker];
