@@ -116,12 +116,13 @@ it("carries a turn on without its connection, and resumes it whole", async () =>
   expect((await request(`${apiOf(server)}/s/stream`)).status).toBe(204);
 });
 
-it("says that a restart cut the stream, and marks the text that the model took back", async () => {
+const prepareReconnectToStreamRequest = ({ api, id }) => ({
+  api: `${api}/${id}/stream?ended=true`,
+});
+
+it("says that a restart cut the stream, and removes the text that the model took back", async () => {
   const { server, model, chat } = await start(REPLYING);
   model.script({ text: "Stale", then: "hold" }, "Fresh");
-  const prepareReconnectToStreamRequest = ({ api, id }) => ({
-    api: `${api}/${id}/stream?ended=true`,
-  });
   const ui = chatWith(server, { transport: { prepareReconnectToStreamRequest } });
   const sent = ui.sendMessage({ text: "Go" });
   await expect.poll(() => shown(ui)).toEqual(["Stale"]);
@@ -131,8 +132,28 @@ it("says that a restart cut the stream, and marks the text that the model took b
 
   await chat.logged("BRANCH_RUN_COMPLETED");
   await ui.resumeStream();
+  expect(partsOf(ui)).toMatchObject([{ text: "Fresh" }]);
+});
+
+it("marks a model's text as void if taking it back would remove the agent's own parts", async () => {
+  const { server, chat, model } = await start(
+    onMessage(`
+      this.on("nudge", () => ctx.emit("progress", 1));
+      await ctx.reply({ model: "chat" });`),
+  );
+  model.script({ text: "Stale", then: "hold" }, "Fresh");
+  const ui = chatWith(server, { transport: { prepareReconnectToStreamRequest } });
+  const sent = ui.sendMessage({ text: "Go" });
+  await expect.poll(() => shown(ui)).toEqual(["Stale"]);
+  await chat.send({ type: "nudge" });
+  await chat.logged("progress");
+  await server.restart();
+  await sent;
+  await chat.logged("BRANCH_RUN_COMPLETED");
+  await ui.resumeStream();
   expect(partsOf(ui)).toMatchObject([
     { text: "Stale" },
+    { type: "data-progress" },
     { type: "data-retracted", data: { parts: 1 } },
     { text: "Fresh" },
   ]);

@@ -1,4 +1,5 @@
 /** A run as the AI SDK's UI message stream: one assistant message, whose id is the run's. */
+import { isDeepStrictEqual } from "node:util";
 import { type EventOf, requestIdOf } from "../../protocol/events.js";
 import type { RespondResult } from "../../protocol/inputs.js";
 import type { Answer } from "./exchange.js";
@@ -18,6 +19,8 @@ const ON_SERVER = { providerExecuted: true };
 export class AiSdkView implements View {
   readonly terminator = "[DONE]";
   #isInStep = false;
+  /** The ids of the parts that the current step has added. */
+  #stepParts: string[] = [];
 
   /** `receipts` are chunks that say what became of the client's answers. */
   constructor(
@@ -35,10 +38,12 @@ export class AiSdkView implements View {
   step(): object[] {
     const frames = [...this.#endStep(), { type: "start-step" }];
     this.#isInStep = true;
+    this.#stepParts = [];
     return frames;
   }
 
   startBlock({ kind, id }: Block): object[] {
+    this.#stepParts.push(id);
     return [{ type: `${kind}-start`, id }];
   }
 
@@ -50,14 +55,20 @@ export class AiSdkView implements View {
     return [{ type: `${kind}-end`, id }];
   }
 
-  /** A marker follows the void parts. `reset-step` would also remove the step's other parts. */
+  /** The client can take back only a whole step. If that has other parts, a marker has to do. */
   retract(blocks: Block[], open: Block | undefined): object[] {
+    const voided = blocks.map(({ id }) => id);
+    if (this.#isInStep && isDeepStrictEqual(voided, this.#stepParts)) {
+      this.#stepParts = [];
+      return [{ type: "reset-step" }];
+    }
     const marker = { type: "data-retracted", data: { parts: blocks.length } };
     return [...(open ? this.endBlock(open) : []), marker];
   }
 
   toolCall({ callId: toolCallId, name: toolName, argsJson }: ToolCall): object[] {
     const input: unknown = JSON.parse(argsJson);
+    this.#stepParts.push(toolCallId);
     return [{ type: "tool-input-available", toolCallId, toolName, input, ...ON_SERVER }];
   }
 
@@ -70,10 +81,12 @@ export class AiSdkView implements View {
   }
 
   file({ url, mediaType }: LinkedFile): object[] {
+    this.#stepParts.push(url);
     return [{ type: "file", url, mediaType }];
   }
 
   custom(name: string, data: unknown): object[] {
+    this.#stepParts.push(`data-${name}`);
     return [{ type: `data-${name}`, data }];
   }
 
@@ -81,6 +94,7 @@ export class AiSdkView implements View {
     // A client answers once its last step is complete, which a tool that is asking never is.
     const step = asked.every(standsAlone) ? this.step() : [];
     const questions = asked.flatMap(questionChunks);
+    this.#stepParts.push(...asked.map(toolCallIdOf));
     const finish = { type: "finish", finishReason: "tool-calls" };
     return [...step, ...questions, ...this.#endStep(), finish];
   }
