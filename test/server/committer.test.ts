@@ -11,7 +11,10 @@ it("commits other branches during a bulky commit, and its own branch only after 
     return [];
   }
   const committer = new Committer({ commit }, systemClock, () => {});
-  const logOf = (...appends) => ({ takeAppend: () => appends.shift(), committed() {} });
+  const logOf = (...appends) => ({
+    takeAppend: () => ({ records: [], ...appends.shift() }),
+    committed() {},
+  });
   const uploader = logOf({ key: "file", blobs: [["f", new Uint8Array(2 ** 21)]] }, { key: "next" });
 
   committer.soon(uploader);
