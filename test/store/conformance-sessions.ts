@@ -205,6 +205,21 @@ export function describeSessions(current: () => Store) {
       expect(await searchIds(store, { offset: 1, limit: 1 })).toEqual(["a"]);
     });
 
+    it("pages by activity in exact order, wherever a page starts within a second", async () => {
+      const times = Array.from({ length: 30 }, (_, n) => ((n * 7) % 30) * 230);
+      for (const time of times) {
+        await createSession(store, `s${time}`, { createdAt: 0, lastActivity: time });
+      }
+      const oldestFirst = times.toSorted((a, b) => a - b).map((time) => `s${time}`);
+      const orders = { asc: oldestFirst, desc: oldestFirst.toReversed() };
+      for (const [sortDirection, ids] of Object.entries(orders)) {
+        for (let offset = 0; offset <= ids.length; offset++) {
+          const query = { sortBy: "lastActivity", sortDirection, offset, limit: 3 };
+          expect(await searchIds(store, query)).toEqual(ids.slice(offset, offset + 3));
+        }
+      }
+    });
+
     it("pages through ties and common values without a gap or a repeat", async () => {
       const ids = Array.from({ length: 900 }, (_, index) => `s${index}`);
       await Promise.all(

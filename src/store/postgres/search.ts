@@ -16,14 +16,20 @@ export async function searchSessions(query: Query, search: SessionQuery): Promis
   const matches = matching(termsOf(search), indexed, isAscending);
   const { offset, limit } = search;
 
-  // The index cannot order the sessions of one second, so all of the page's last second are read.
+  // The index cannot order the sessions of one second, so the seconds that the page touches are read
+  // whole. Those before them are only counted.
   const statement = isByActivity
     ? sql`
-      SELECT sessions.* FROM (
-        ${matches} ORDER BY active_second ${direction}
-        FETCH FIRST (${offset + limit}::int8) ROWS WITH TIES) AS found
-      JOIN sessions ON ref = ANY(ARRAY[session])
-      ORDER BY last_activity ${direction}, ref ${direction} LIMIT ${limit} OFFSET ${offset}`
+      WITH counted AS (
+        SELECT session, rank() OVER seconds - 1 AS earlier, count(*) OVER seconds AS through
+        FROM (
+          ${matches} ORDER BY active_second ${direction}
+          FETCH FIRST (${offset + limit}::int8) ROWS WITH TIES) AS walked
+        WINDOW seconds AS (ORDER BY active_second ${direction})),
+      found AS (SELECT session, earlier FROM counted WHERE through > ${offset}::int8)
+      SELECT sessions.* FROM found JOIN sessions ON ref = ANY(ARRAY[session])
+      ORDER BY last_activity ${direction}, ref ${direction}
+      LIMIT ${limit} OFFSET (SELECT ${offset}::int8 - min(earlier) FROM found)`
     : sql`
       SELECT sessions.* FROM (
         ${matches} ORDER BY created_at ${direction}, session + 0 ${direction}
@@ -35,7 +41,8 @@ export async function searchSessions(query: Query, search: SessionQuery): Promis
 
 function matching(terms: string[], indexed: Sql, isAscending: boolean): Sql {
   if (terms.length < 2) {
-    return sql`SELECT session FROM session_terms WHERE term = ${terms[0] ?? EVERY_SESSION}`;
+    const [term = EVERY_SESSION] = terms;
+    return sql`SELECT session, active_second FROM session_terms WHERE term = ${term}`;
   }
   const [forward, back] = isAscending ? [ASCENDING, DESCENDING] : [DESCENDING, ASCENDING];
   const all = arrayOf("text", terms);
@@ -47,7 +54,7 @@ function matching(terms: string[], indexed: Sql, isAscending: boolean): Sql {
       ORDER BY ${indexed} ${forward} OFFSET ${SAMPLE_SIZE} LIMIT 1
     ) ${back} NULLS FIRST LIMIT 1`;
   return sql`
-    SELECT session FROM session_terms AS walked
+    SELECT session, active_second FROM session_terms AS walked
     WHERE term = (${rarest})
       AND ${all} <@ ARRAY(SELECT term::text FROM session_terms WHERE session = walked.session)`;
 }
