@@ -3,6 +3,7 @@ import type { IncomingMessage } from "node:http";
 import type { Duplex } from "node:stream";
 import { type WebSocket, WebSocketServer } from "ws";
 import type { Address } from "../engine/conversations.js";
+import { HEAVY_CHARS, makeWay } from "../engine/make-way.js";
 import type { StreamQuery } from "../protocol/frames.js";
 import type { RespondResult } from "../protocol/inputs.js";
 import { isRecord } from "../protocol/json.js";
@@ -74,6 +75,8 @@ class Connection implements Transport {
   #isResting = false;
   /** The answer to the inputs that arrive while it rests. */
   #overloaded: Answer | undefined;
+  /** After a heavy frame is parsed. The frames behind it wait too, so that they stay in order. */
+  #pause: Promise<void> | undefined;
 
   constructor(
     private readonly services: HttpServices,
@@ -160,6 +163,9 @@ class Connection implements Transport {
     try {
       const parsed = parseJson(data);
       if (isRecord(parsed)) sent = parsed;
+      if (data.length > HEAVY_CHARS)
+        this.#pause ??= makeWay().then(() => (this.#pause = undefined));
+      if (this.#pause) await this.#pause;
       quotas.countRequest(this.address.principal);
       const command = commandFor(sent.type);
       const known = command === submit ? this.#overloaded : undefined;

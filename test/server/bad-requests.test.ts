@@ -3,7 +3,7 @@ import { request as httpRequest } from "node:http";
 import { json } from "node:stream/consumers";
 import { describe, expect, it } from "vitest";
 import { MAX_BODY_BYTES } from "../../src/http/body.js";
-import { conversation, ofType, request, until } from "../support/wire.js";
+import { messagesOf, conversation, ofType, request, until } from "../support/wire.js";
 import { ECHO, start } from "./fixtures.js";
 
 const B = "/sessions/s/branches/main";
@@ -151,6 +151,16 @@ describe("a WebSocket", () => {
     socket.send({ type: "USER_TEXT_INPUT", text: "fine" });
     await socket.heard("BRANCH_RUN_COMPLETED");
     expect(server.logs).toEqual([]);
+  });
+
+  it("takes a frame of megabytes before the small one that follows it", async () => {
+    const { chat } = await start(ECHO);
+    const socket = await chat.listen("ws");
+    for (const text of ["x".repeat(2 ** 21), "small"])
+      socket.send({ type: "USER_TEXT_INPUT", text });
+    await until(() => ofType(socket.frames, "BRANCH_RUN_COMPLETED").length === 2);
+    const sent = messagesOf(await chat.history()).filter(({ role }) => role === "user");
+    expect(sent.map(({ text }) => text.length)).toEqual([2 ** 21, 5]);
   });
 
   it("is closed for a frame that is too large", async () => {
