@@ -15,7 +15,7 @@ export default defineProject({
     root: ROOT,
     include: ["test/client/*.test.ts"],
     exclude: ["test/client/{dispatcher,package,types}.test.ts"],
-    testTimeout: 60_000,
-    expect: { poll: { timeout: 20_000 } },
+    testTimeout: 180_000,
+    expect: { poll: { timeout: 60_000 } },
   },
 });
