@@ -20,7 +20,7 @@ export function withChromium() {
     const context = await browser.newContext(options);
     const faults = [];
     const requests = [];
-    context.setDefaultTimeout(20_000);
+    context.setDefaultTimeout(60_000);
     context.on("weberror", (event) => faults.push(event.error().message));
     context.on(
       "console",

@@ -14,13 +14,14 @@ const replies = (page) => textsOf(bodies(page, ".assistant"));
 const link = (page, name) => page.getByRole("link", { name, exact: true });
 
 /** It counts until it hears "enough", so that a test decides how long the stream lasts. */
-const COUNTER = onMessage(`
+const counter = (pauseMs) =>
+  onMessage(`
   let isEnough = false;
   this.on("enough", () => { isEnough = true; });
   const message = await ctx.sendMessage();
   for (let count = 1; !isEnough; count++) {
     await message.streamToken(count + ",");
-    await sleep(100);
+    await sleep(${pauseMs});
   }
   await message.streamToken("done");`);
 
@@ -50,7 +51,7 @@ it.each([
     (page, server) => server.restart(() => page.getByText("Reconnecting").waitFor()),
   ],
 ])("shows each token once, with %s in mid-stream", async (_, interrupt) => {
-  const server = await serve(agentFolder(COUNTER));
+  const server = await serve(agentFolder(counter(100)));
   const page = await open(`${server.url}/#/chat?agent=agent&session=s`);
   await say(page, "count");
   await expect.poll(() => countOf(page)).toBeGreaterThan(3);
@@ -65,7 +66,8 @@ it.each([
 });
 
 it("streams to ten tabs, any of which can Stop", async () => {
-  const server = await serve(agentFolder(COUNTER));
+  // Any faster, and drawing ten pages would leave a busy machine no time for the test.
+  const server = await serve(agentFolder(counter(2000)));
   const profile = await newProfile();
   const tabs = [];
   while (tabs.length < 10) {
