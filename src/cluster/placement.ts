@@ -24,6 +24,8 @@ export interface Placer {
     leaseFor: (...args: ArgsOf<Part, Name>) => LeaseName,
     isRepeatable?: (...args: ArgsOf<Part, Name>) => boolean,
   ): void;
+  /** Refused while too many calls wait for their leases, where the engine cannot count them. */
+  unlessBehind<Part extends object>(part: Part, names: MethodName<Part>[]): void;
   /** Here, and resolves once every node has read the stored settings again. */
   thenRefreshAll<Part extends object>(part: Part, names: MethodName<Part>[]): void;
   /** Here, unless this node may have missed a change of the settings. */
@@ -52,6 +54,7 @@ export function placeMethods(place: Placer, parts: ServerParts, feeds: ClusterFe
   const { conversations, contents, sessions, services } = engine;
 
   place.onHolder(conversations, ["submit"], ofSession, (_, input) => input.inputId !== undefined);
+  place.unlessBehind(conversations, ["submit"]);
   place.onHolder(conversations, ["interrupt", "respond"], ofSession);
   place.onHolder(
     conversations,

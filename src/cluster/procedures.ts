@@ -43,6 +43,13 @@ export class Procedures implements Placer {
     });
   }
 
+  unlessBehind(part: object, names: string[]): void {
+    replaceEach(part, names, (_, run) => async (args) => {
+      this.router.requireRoom();
+      return run(args);
+    });
+  }
+
   thenRefreshAll(part: object, names: string[]): void {
     // Also after a failure, which may have been stored all the same.
     replaceEach(part, names, (_, run) => (args) => run(args).finally(() => this.node.refreshAll()));

@@ -1,5 +1,7 @@
 /** Runs each procedure on the node that has its lease. Calls made in order arrive in order. */
+import { Line } from "../engine/line.js";
 import { shuttingDown } from "../engine/refusal.js";
+import { systemClock } from "../protocol/clock.js";
 import { Declined, Unanswered } from "./calls.js";
 import type { LeaseName } from "./lease-names.js";
 import type { Member } from "./member.js";
@@ -31,6 +33,8 @@ export class Router {
   readonly #retries = new Retries(
     (name) => this.#lookups.has(name) || (this.#routes.get(name)?.calls ?? 0) > 0,
   );
+  /** The calls that wait to learn who has their lease. */
+  readonly #line = new Line(systemClock);
   #lastTicket = 0;
 
   constructor(private readonly node: { readonly member: Member }) {}
@@ -46,6 +50,11 @@ export class Router {
       return this.#runHere(procedure, args, lease);
     }
     return this.#seek(procedure, args, lease, isForwarded);
+  }
+
+  /** Throws if this node is too far behind with finding leases to take another input. */
+  requireRoom(): void {
+    this.#line.requireRoom(this.#line.length);
   }
 
   forgetIdleRoutes(): void {
@@ -75,7 +84,9 @@ export class Router {
       try {
         // Only the first node goes by a remembered route, so a call cannot go round in a circle.
         const remembered = isForwarded ? undefined : this.#rememberedHolder(name);
-        const node = await (this.#lookups.get(name) ?? remembered ?? this.#lookUp(lease));
+        const holder = this.#lookups.get(name) ?? remembered ?? this.#lookUp(lease);
+        if (holder instanceof Promise) this.#joinLine(holder);
+        const node = await holder;
         if (this.#retries.has(name)) throw new Declined();
         const { id, leases } = this.node.member;
         if (node !== id) return await this.#forward(node, procedure, args, lease);
@@ -88,6 +99,16 @@ export class Router {
         if (!isSafe || performance.now() > giveUpAt) throw error;
       }
     }
+  }
+
+  #joinLine(lookup: Promise<string>): void {
+    const line = this.#line;
+    const joinedAt = line.join();
+    void lookup
+      .then(() => line.noteServed(joinedAt))
+      // The call that waits for it reports the failure.
+      .catch(() => {})
+      .finally(() => line.leave());
   }
 
   /** None during an outage, or the mail would keep every refused call, and make it afterwards. */
