@@ -166,6 +166,8 @@ class Connection implements Transport {
       if (data.length > HEAVY_CHARS)
         this.#pause ??= makeWay().then(() => (this.#pause = undefined));
       if (this.#pause) await this.#pause;
+      // The session may have been deleted during the pause.
+      if (this.#stream.isEnded) return;
       quotas.countRequest(this.address.principal);
       const command = commandFor(sent.type);
       const known = command === submit ? this.#overloaded : undefined;
