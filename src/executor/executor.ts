@@ -9,6 +9,8 @@ import { Instance, type InstanceHost } from "./instance.js";
 
 /** A crowd of new handlers is let in by degrees, so that the timers and results of others go on. */
 const BEGINS_PER_PASS = 32;
+/** Handlers that compute are let in by fewer at a time. */
+const BEGINNING_MS_PER_PASS = 5;
 
 export interface ExecutorOptions {
   clock: Clock;
@@ -27,7 +29,10 @@ export class Executor {
   readonly #host: InstanceHost;
   /** Those whose handlers have to wait for a later pass to begin. */
   readonly #crowd: Instance[] = [];
+  /** Those that were let in, and found the pass's time used up. They go first in the next. */
+  readonly #heldOver: Instance[] = [];
   #beginsInPass = 0;
+  #firstBeginAt: number | undefined;
   #current: Instance | undefined;
   #pauseScheduled = false;
 
@@ -96,12 +101,21 @@ export class Executor {
   readonly #step = (instance: Instance): void => {
     this.#leave();
     this.options.onPause(false);
+    this.#schedulePause();
+    if (instance.isAboutToBegin && !this.#hasTimeToBegin()) {
+      this.#heldOver.push(instance);
+      return;
+    }
     instance.scheduled = false;
     this.#current = instance;
-    this.#schedulePause();
     if (this.options.enter) this.options.enter(instance);
     else instance.step();
   };
+
+  #hasTimeToBegin(): boolean {
+    const now = this.options.clock.now();
+    return now - (this.#firstBeginAt ??= now) < BEGINNING_MS_PER_PASS;
+  }
 
   #leave(): void {
     const instance = this.#current;
@@ -117,6 +131,8 @@ export class Executor {
     setImmediate(() => {
       this.#pauseScheduled = false;
       this.#leave();
+      this.#firstBeginAt = undefined;
+      this.#crowd.unshift(...this.#heldOver.splice(0));
       const next = this.#crowd.splice(0, BEGINS_PER_PASS);
       this.#beginsInPass = next.length;
       for (const instance of next) setImmediate(this.#step, instance);

@@ -1,6 +1,6 @@
 /** The server's end of an executor process: starts it, batches messages, and kills it if it hangs. */
 import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
-import type { ErrorInfo } from "../protocol/errors.js";
+import { type ErrorInfo, namedError } from "../protocol/errors.js";
 import type {
   ExecutorLink,
   ExecutorListener,
@@ -20,6 +20,15 @@ const KEPT_STDERR_CHARS = 8192;
 export const startExecutorProcess: StartExecutor = (bundle, listener) =>
   new ExecutorProcess(bundle, listener);
 
+function launch(memoryMb: number): ChildProcessWithoutNullStreams {
+  const [program, ...args] = executorCommand(memoryMb);
+  // In a group of its own, so that Ctrl-C reaches only the server, which then ends it in order.
+  const child = spawn(program!, args, { env: {}, detached: true }).on("error", () => {});
+  if (child.pid !== undefined) return child;
+  const message = "The server could not start the agent's process. Check its resource limits.";
+  throw namedError("ExecutorCrashError", message);
+}
+
 class ExecutorProcess implements ExecutorLink {
   readonly #child: ChildProcessWithoutNullStreams;
   readonly #limits: AgentLimits;
@@ -35,9 +44,7 @@ class ExecutorProcess implements ExecutorLink {
     private readonly listener: ExecutorListener,
   ) {
     const limits = (this.#limits = manifest.limits);
-    const [program, ...args] = executorCommand(limits.memoryMb);
-    // In a group of its own, so that Ctrl-C reaches only the server, which then ends it in order.
-    const child = (this.#child = spawn(program!, args, { env: {}, detached: true }));
+    const child = (this.#child = launch(limits.memoryMb));
 
     const setup: Setup = { code, outputLimitBytes: limits.outputBytes };
     child.stdin.write(`${JSON.stringify(setup)}\n`);

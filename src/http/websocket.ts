@@ -1,6 +1,7 @@
 /** The live stream as a WebSocket, which also takes every kind of input. */
 import type { IncomingMessage } from "node:http";
 import type { Duplex } from "node:stream";
+import { setImmediate as nextPass, setTimeout as sleep } from "node:timers/promises";
 import { type WebSocket, WebSocketServer } from "ws";
 import type { Address } from "../engine/conversations.js";
 import { HEAVY_CHARS, makeWay } from "../engine/make-way.js";
@@ -13,8 +14,10 @@ import type { Hold } from "./access/quotas.js";
 import { MAX_BODY_BYTES, parseJson, validate } from "./body.js";
 import { type Answer, commandFor, respond, submit } from "./commands.js";
 import type { HttpServices } from "./services.js";
+import { Intake } from "./intake.js";
 import { LiveStream, type Transport } from "./live-stream.js";
 import { HttpError, refuseSocket, toProblem } from "./problem.js";
+import { ReadGate } from "./read-gate.js";
 import * as schemas from "./schemas.js";
 
 const PATH = /^\/agents\/([^/]+)\/sessions\/([^/]+)\/branches\/([^/]+)\/ws$/;
@@ -33,6 +36,7 @@ export class WebSockets {
     maxPayload: MAX_BODY_BYTES,
     handleProtocols: (offered) => offered.has(SUBPROTOCOL) && SUBPROTOCOL,
   });
+  readonly #intake = new Intake();
 
   constructor(private readonly services: HttpServices) {}
 
@@ -52,7 +56,7 @@ export class WebSockets {
       // The client takes the handshake to mean that it will miss nothing from now on.
       if (query.after === undefined) Object.assign(query, { after: last, generation: undefined });
       this.#server.handleUpgrade(request, socket, head, (webSocket) => {
-        new Connection(this.services, webSocket, socket, address, query);
+        new Connection(this.services, this.#intake, webSocket, socket, address, query);
       });
     } catch (error) {
       refuseSocket(socket, toProblem(error, report));
@@ -67,12 +71,12 @@ export class WebSockets {
 class Connection implements Transport {
   readonly #stream: LiveStream;
   readonly #hold: Hold;
+  readonly #gate: ReadGate;
   /** Of the frame that is arriving, and of those not yet answered. */
   #arrivingBytes = 0;
   #unansweredBytes = 0;
   #unanswered = 0;
   #missedPings = 0;
-  #isResting = false;
   /** The answer to the inputs that arrive while it rests. */
   #overloaded: Answer | undefined;
   /** After a heavy frame is parsed. The frames behind it wait too, so that they stay in order. */
@@ -80,6 +84,7 @@ class Connection implements Transport {
 
   constructor(
     private readonly services: HttpServices,
+    private readonly intake: Intake,
     private readonly webSocket: WebSocket,
     private readonly socket: Duplex,
     private readonly address: Address,
@@ -87,11 +92,11 @@ class Connection implements Transport {
   ) {
     const { engine, streams, quotas } = services;
     this.#hold = quotas.holdIncomingBytes(address.principal);
+    this.#gate = new ReadGate(webSocket, socket);
     const stream = (this.#stream = new LiveStream(streams, this, address, query));
     const subscribed = engine.conversations.subscribe(address, stream, query);
     // The stream must have begun, and its tools be known, before its inputs are answered.
-    webSocket.pause();
-    subscribed.catch(() => this.end()).finally(() => webSocket.resume());
+    void this.#gate.holdFor(subscribed.catch(() => this.end()));
     streams.add(stream);
 
     // `ws` gathers a frame out of sight, so its bytes are counted on the way there.
@@ -157,7 +162,7 @@ class Connection implements Transport {
     // A client can go on sending until it answers the close.
     if (this.#stream.isEnded) return;
     this.#unansweredBytes += data.length;
-    if (++this.#unanswered === MAX_UNANSWERED) this.webSocket.pause();
+    if (++this.#unanswered === MAX_UNANSWERED) this.#gate.hold();
     let sent: Record<string, unknown> = {};
     let answer: Answer;
     try {
@@ -166,41 +171,38 @@ class Connection implements Transport {
       if (data.length > HEAVY_CHARS)
         this.#pause ??= makeWay().then(() => (this.#pause = undefined));
       if (this.#pause) await this.#pause;
-      // The session may have been deleted during the pause.
-      if (this.#stream.isEnded) return;
       quotas.countRequest(this.address.principal);
       const command = commandFor(sent.type);
-      const known = command === submit ? this.#overloaded : undefined;
+      const isInput = command === submit;
+      // An input that is sure to be refused need not wait for that.
+      const entering = isInput && this.#overloaded ? undefined : this.intake.enter(isInput);
+      if (entering) await this.#gate.holdFor(entering);
+      // The session may have been deleted while the frame waited.
+      if (this.#stream.isEnded) return;
+      const known = isInput ? this.#overloaded : undefined;
       answer = known ?? (await command(engine.conversations, this.address, parsed));
     } catch (error) {
       const problem = toProblem(error, report);
       answer = { status: problem.status, body: problem };
-      if (problem.code === "Overloaded") this.#rest(answer);
+      if (problem.code === "Overloaded" && !this.#overloaded) void this.#rest(answer);
     }
     this.#unansweredBytes -= data.length;
     this.#count(0);
-    if (this.#unanswered-- === MAX_UNANSWERED) this.#resume();
+    if (this.#unanswered-- === MAX_UNANSWERED) this.#gate.release();
 
     const { ref } = sent;
     if (typeof ref === "number" && this.#stream.isBatched) this.#stream.reply({ ref, ...answer });
     else this.#tellIfRefused(sent, answer);
   }
 
-  #rest(refusal: Answer): void {
-    if (this.#overloaded) return;
+  async #rest(refusal: Answer): Promise<void> {
     this.#overloaded = refusal;
-    this.#isResting = true;
-    this.webSocket.pause();
-    setTimeout(() => {
-      this.#isResting = false;
-      this.#resume();
-      // By then it has passed on the frames that it held.
-      setImmediate(() => (this.#overloaded = undefined));
-    }, REST_MS).unref();
-  }
-
-  #resume(): void {
-    if (!this.#isResting && this.#unanswered < MAX_UNANSWERED) this.webSocket.resume();
+    const rested = sleep(REST_MS, undefined, { ref: false });
+    // Sockets that were refused together are read again by degrees.
+    await this.#gate.holdFor(rested.then(() => this.intake.enter(false)));
+    // By the end of the next pass, it has passed on the frames that it held.
+    await nextPass();
+    this.#overloaded = undefined;
   }
 
   /** A frame without a `ref` gets no reply, but its sender must still learn of a refusal. */

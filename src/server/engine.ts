@@ -13,6 +13,7 @@ import { toLogLine } from "./logging.js";
 import type { Log, ServerOptions } from "./options.js";
 import { loadSecret } from "./secret.js";
 import type { Storage } from "./storage.js";
+import { staggered } from "./staggered-starts.js";
 
 export function createEngine(
   options: ServerOptions,
@@ -24,7 +25,7 @@ export function createEngine(
     store,
     observer,
     clock: systemClock,
-    startExecutor: startExecutorProcess,
+    startExecutor: staggered(startExecutorProcess),
     sqlHosts: cachedIn(path.resolve(options.data, "cache", "cubbies"), startSqlHostProcess),
     sandboxHost: new LocalSandboxHost({
       cacheFolder: path.resolve(options.data, "cache", "sandboxes"),

@@ -114,22 +114,31 @@ it("takes inputs again on a WebSocket that has rested", async () => {
   expect(ofType(stream.frames, "INPUT_REJECTED")[0]).toMatchObject({ status: 503, ...OVERLOADED });
 });
 
-it("begins a crowd of handlers over several passes, so that running ones go on", async () => {
-  const order = [];
-  const executor = new Executor({
-    clock: systemClock,
-    outputLimitBytes: 1000,
-    evaluate: () => ({ handler: () => void order.push("begin") }),
-    write() {},
-    onPause() {},
-  });
-  executor.receive(
-    Array.from({ length: 200 }, (_, id) => [
-      ["open", id, {}],
-      ["begin", id, { tag: "t", seed: "s", now: 0 }, "handler", {}],
-    ]).flat(),
-  );
-  await nextPass();
-  expect(order).toHaveLength(32);
-  await until(() => order.length === 200);
-});
+it.each([
+  { computeMs: 0, inFirstPass: 32 },
+  { computeMs: 2, inFirstPass: 3 },
+  { computeMs: 50, inFirstPass: 1 },
+])(
+  "begins a crowd of handlers of $computeMs ms over several passes, so that running ones go on",
+  async ({ computeMs, inFirstPass }) => {
+    const ids = Array.from({ length: 200 }, (_, id) => id);
+    const begun = [];
+    const executor = new Executor({
+      clock: { ...systemClock, now: () => begun.length * computeMs },
+      outputLimitBytes: 1000,
+      evaluate: ({ id }) => ({ handler: () => void begun.push(id) }),
+      write() {},
+      onPause() {},
+    });
+    executor.receive(
+      ids.flatMap((id) => [
+        ["open", id, {}],
+        ["begin", id, { tag: "t", seed: "s", now: 0 }, "handler", {}],
+      ]),
+    );
+    await nextPass();
+    expect(begun).toHaveLength(inFirstPass);
+    await until(() => begun.length === ids.length);
+    expect(begun).toEqual(ids);
+  },
+);
