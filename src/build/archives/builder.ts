@@ -35,6 +35,7 @@ async function runBuilder(archive: Uint8Array, cwd: string): Promise<BuilderRepl
     stdio: ["pipe", "pipe", "ignore"],
     detached: true,
   });
+  await once(child, "spawn");
   // The whole group, because esbuild is a process too.
   const timer = setTimeout(() => process.kill(-child.pid!, "SIGKILL"), TIMEOUT_SECONDS * 1000);
   child.on("exit", () => clearTimeout(timer));

@@ -88,6 +88,8 @@ export class Replicator {
       this.#fail(`Litestream stopped (${signal ?? `exit code ${code}`}). Starting it again.`);
       this.#restart = setTimeout(() => this.#start(), RESTART_MS);
     });
+    // One that could not start may have no pipes.
+    if (child.pid === undefined) return;
     createInterface(child.stdout).on("line", (line) => {
       if (!/level=(INFO|DEBUG)/.test(line)) this.#fail(`Litestream: ${line}`);
     });
