@@ -103,7 +103,7 @@ export type SqlRequest =
   | { kind: "discard"; group: string };
 
 export type SqlReply =
-  /** An error can come with a change: `INSERT OR FAIL` keeps its earlier rows. */
+  /** An error can come with a change: in `exec`, `INSERT OR FAIL` keeps its earlier rows. */
   | { status: "done"; results?: StatementResult[]; error?: ErrorInfo; change?: PageChange }
   /** Also for a step of a `load` whose earlier steps were lost with a host. */
   | { status: "stale" }

@@ -32,10 +32,10 @@ export function runStatements(
   const runAll = (): StatementResult[] =>
     mapBatch(plans, (plan, index) => connection.execute(plan, statements[index]!.params, budget));
 
-  // A lone write needs a transaction if its rows may prove too large, or if it is a pragma whose
-  // setting ends with one.
+  // Only `exec` does without a transaction, unless it is a pragma whose setting ends with one.
+  // Otherwise the rows may prove too large, or a batch may fail with some of them written.
   const needsTransaction = (plan: Plan): boolean =>
-    plan.mayWrite && (plans.length > 1 || plan.verb === "PRAGMA" || (wantsRows && plan.returning));
+    plan.mayWrite && (plans.length > 1 || plan.verb === "PRAGMA" || wantsRows);
   return plans.some(needsTransaction) ? connection.transaction(runAll) : runAll();
 }
 

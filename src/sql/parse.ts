@@ -13,8 +13,6 @@ export interface ParsedStatement {
   /** The keyword that says what it does, in capitals. `WITH … DELETE` is a `DELETE`. */
   verb: string;
   mayWrite: boolean;
-  /** Whether it has a `RETURNING` clause. */
-  returning: boolean;
   parameters: Parameter[];
 }
 
@@ -87,7 +85,6 @@ function describe(script: string, tokens: Token[]): ParsedStatement {
     sql,
     verb,
     mayWrite: !READING_VERBS.has(verb),
-    returning: tokens.some(({ text }) => /^returning$/i.test(text)),
     parameters: findParameters(tokens),
   };
   if (verb !== "PRAGMA") return statement;

@@ -82,8 +82,8 @@ it.each(["database or disk is full", "disk I/O error"])(
       CREATE TRIGGER late AFTER INSERT ON files WHEN new.seen = 0 BEGIN
         SELECT RAISE(FAIL, '${message}');
       END`);
-    const { error } = await cubby.run("INSERT INTO files (seen, bytes) VALUES (1, 'a'), (0, 'b')");
-    expect(error.message).toContain(message);
+    const sql = "INSERT INTO files (seen, bytes) VALUES (1, 'a'), (0, 'b')";
+    await expect(cubby.exec(sql)).rejects.toThrow(message);
     await cubby.exec(fill(1, 10));
     await expectRebuildToMatch(cubby);
   },

@@ -81,7 +81,8 @@ async function play(site, steps) {
   const branches = [{ cubby: await site.cubby("0").setUp(SCHEMA), calls: [], model: modelOf([]) }];
   for (const [{ kind, sqls, checkpoint }, which, when] of steps) {
     const { cubby, calls, model } = branches[which % branches.length];
-    const request = { statements: sqls?.map((sql) => ({ sql })), checkpoint };
+    const wantsRows = sqls?.length > 1 || sqls?.[0].includes("RETURNING");
+    const request = { statements: sqls?.map((sql) => ({ sql })), wantsRows, checkpoint };
     if (kind === "call") {
       const { error, change } = await cubby.call(request);
       expect(error ? "failed" : "ok", error?.message).toBe(runOnModel(model, sqls));

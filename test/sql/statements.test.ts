@@ -215,10 +215,12 @@ describe("atomicity", () => {
     },
   );
 
-  it("reports the rows that INSERT OR FAIL keeps, along with its error", async () => {
+  it("keeps the earlier rows of a failed INSERT OR FAIL in exec, and not in a batch", async () => {
     const cubby = await notes();
-    const { error } = await cubby.run("INSERT OR FAIL INTO notes (text) VALUES ('a'), ('a')");
-    expect(error.message).toContain("UNIQUE");
+    const sql = "INSERT OR FAIL INTO notes (text) VALUES ('a'), ('a')";
+    expect((await cubby.batch(sql)).error.message).toContain("UNIQUE");
+    expect(await cubby.value("SELECT count(*) FROM notes")).toBe(0);
+    await expect(cubby.exec(sql)).rejects.toThrow("UNIQUE");
     expect(await cubby.fork("copy").value("SELECT count(*) FROM notes")).toBe(1);
   });
 
