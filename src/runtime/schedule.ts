@@ -4,9 +4,11 @@ import type { ScheduleTime } from "../sdk/context.js";
 
 const SHAPES = ["in", "at", "cron", "cron,timeZone"];
 /** JavaScript guesses at any other form, such as which of 01/02 is the month. */
-const ISO_TIME = /^\d{4}-\d\d-\d\d([T ][\d:.]+(Z|[+-]\d\d:?\d\d))?$/i;
+const ISO_TIME = /^(\d{4}-\d\d-\d\d)[T ][\d:.]+(Z|[+-]\d\d:?\d\d)$/i;
+/** A `Temporal.ZonedDateTime` ends so in JSON. The offset before it already fixes the time. */
+const ZONE_NAME = /\[[^\]]+\]$/;
 /** It would mean the server's own time zone, which is rarely the one intended. */
-const TIME_WITHOUT_ZONE = /^\d{4}-\d\d-\d\d[T ][\d:.]+$/;
+const TIME_WITHOUT_ZONE = /^(\d{4}-\d\d-\d\d)([T ][\d:.]+)?$/;
 
 export function toScheduleCall(key: string, when: ScheduleTime, payload: unknown): ScheduleCall {
   const given = Object.entries(when ?? {}).filter(([, value]) => (value ?? null) !== null);
@@ -29,11 +31,19 @@ function timestampOf(given: Extract<ScheduleTime, { at: unknown }>["at"]): numbe
   if (typeof given === "object" && "epochMilliseconds" in given) return given.epochMilliseconds;
   if (typeof given === "number" || given instanceof Date) return validTime(new Date(given));
   // A `Temporal.PlainDateTime` has no zone, and is refused as its text is.
-  const text = String(given);
-  if (TIME_WITHOUT_ZONE.test(text)) {
-    throw new TypeError(`ctx.schedule: "at" needs a time zone, as in "${text}Z" or "+02:00".`);
+  const text = String(given).replace(ZONE_NAME, "");
+  const [, plainDay, plainTime = "T09:00"] = TIME_WITHOUT_ZONE.exec(text) ?? [];
+  if (plainDay) {
+    const example = `${plainDay}${plainTime}Z`;
+    throw new TypeError(`ctx.schedule: "at" needs a time zone, as in "${example}" or "+02:00".`);
   }
-  return validTime(new Date(ISO_TIME.test(text) ? text : NaN));
+  const day = ISO_TIME.exec(text)?.[1];
+  return validTime(new Date(day && isInCalendar(day) ? text : NaN));
+}
+
+/** JavaScript takes 30 February for a day in March. */
+function isInCalendar(day: string): boolean {
+  return new Date(day).getUTCDate() === Number(day.slice(-2));
 }
 
 function validTime(date: Date): number {

@@ -149,6 +149,12 @@ describe("on a fake clock", () => {
     ]);
   });
 
+  it("takes a leap day, and a zoned time as JSON writes it", async () => {
+    const { agent, schedule } = await reminder();
+    await schedule("k", { at: "2032-02-29T00:30:00+01:00[Europe/Berlin]" });
+    expect(agent.schedules).toMatchObject([{ at: new Date("2032-02-28T23:30Z") }]);
+  });
+
   it("refuses a time that it cannot be sure of, and keeps the schedule it had", async () => {
     const { agent, schedule } = await reminder();
     await schedule("k", { in: "1h" });
@@ -157,12 +163,16 @@ describe("on a fake clock", () => {
       [{ in: 1, cron: "* * * * *" }, "takes one of"],
       [{ at: "2030-06-01T09:00Z", timeZone: "Asia/Tokyo" }, "takes one of"],
       [{ at: "2030-06-01T09:00" }, "needs a time zone"],
+      [{ at: "2030-06-01" }, 'needs a time zone, as in "2030-06-01T09:00Z"'],
+      [{ at: "2030-02-30T09:00Z" }, "not a valid time"],
+      [{ at: "2030-02-29T09:00+02:00" }, "not a valid time"],
       [{ at: "soon" }, "not a valid time"],
       [{ at: "01/02/2031" }, "not a valid time"],
       [{ at: "tomorrow at 9" }, "not a valid time"],
       [{ in: -1 }, '"in"'],
       [{ cron: "daily" }, "is not valid"],
-      [{ cron: "0 9 * * *", timeZone: "Mars/Base" }, "is not valid"],
+      [{ cron: "0 9 * * *", timeZone: "Mars/Base" }, "is an IANA name"],
+      [{ cron: "2030-06-01T09:00:00" }, "as { at }"],
       [{ cron: "0 0 30 2 *" }, "never comes due"],
       [{ in: 1 }, "bytes at most", "x".repeat(70_000)],
     ];

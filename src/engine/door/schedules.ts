@@ -24,6 +24,8 @@ export class Schedules {
     if (JSON.stringify(payload).length > MAX_PAYLOAD_BYTES) {
       throw new RangeError(`A schedule's payload may be ${MAX_PAYLOAD_BYTES} bytes at most.`);
     }
+    // Croner would take it for a single time.
+    if (cron?.includes(":")) throw new TypeError(`ctx.schedule: give "${cron}" as { at }.`);
     const now = services.clock.now();
     const at =
       cron === undefined ? Math.ceil(call.at ?? now + (call.in ?? 0)) : nextTick(call, now);
@@ -90,9 +92,20 @@ function nextTick(
   try {
     return new Cron(cron!, { timezone: timeZone }).nextRun(new Date(after))?.getTime();
   } catch (error) {
-    const reason = (error as Error).message;
+    const reason = isTimeZone(timeZone)
+      ? (error as Error).message
+      : 'A time zone is an IANA name, such as "Europe/Berlin".';
     throw new TypeError(`ctx.schedule: "${cron}" in ${timeZone} is not valid. ${reason}`, {
       cause: error,
     });
+  }
+}
+
+function isTimeZone(timeZone: string): boolean {
+  try {
+    new Intl.DateTimeFormat("en", { timeZone });
+    return true;
+  } catch {
+    return false;
   }
 }
