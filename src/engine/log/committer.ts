@@ -1,21 +1,16 @@
 /** Group commit: gathers every branch that has something to save into one write and one sync. */
-import { Alarm, type Clock } from "../../protocol/clock.js";
+import type { Clock } from "../../protocol/clock.js";
 import { isBulky } from "../../store/bulk.js";
 import { afterLull } from "../../store/lull.js";
 import type { Append, Store } from "../../store/store.js";
 import type { Observer } from "../observer.js";
+import { StreamPace } from "./stream-pace.js";
 
 /**
  * A turn's start waits between one and two of these for its first output, so that a quick turn
  * costs one sync and one frame.
  */
 const PATIENCE_MS = 12;
-
-/**
- * Each commit of a stream costs its subscribers a frame. Past this rate, text waits a little, and
- * several tokens share one. That keeps a crowd of streams from falling behind their models.
- */
-const STREAM_COMMITS_PER_MS = 15;
 
 export interface Committable {
   takeAppend(): Append | undefined;
@@ -27,12 +22,9 @@ export class Committer {
   #due = new Set<Committable>();
   #young = new Set<Committable>();
   #old = new Set<Committable>();
-  #streaming = new Set<Committable>();
+  readonly #streams: StreamPace<Committable>;
   /** Those with a bulky commit of their own under way, and whether more is due after it. */
   readonly #apart = new Map<Committable, boolean>();
-  /** When the streams may next be committed. */
-  #streamsDueAt = 0;
-  readonly #streamAlarm: Alarm;
   #cancelTimer: (() => void) | undefined;
   #busy = false;
 
@@ -43,11 +35,12 @@ export class Committer {
     private readonly beforeCommit: () => void,
     private readonly observer?: Observer,
   ) {
-    this.#streamAlarm = new Alarm(clock, () => this.#releaseStreams());
+    this.#streams = new StreamPace(clock, (log) => this.soon(log));
   }
 
   get isIdle(): boolean {
-    const waiting = this.#young.size + this.#old.size + this.#streaming.size + this.#apart.size;
+    const waiting =
+      this.#young.size + this.#old.size + this.#streams.waiting.size + this.#apart.size;
     return !this.#busy && waiting === 0;
   }
 
@@ -65,30 +58,17 @@ export class Committer {
   paced(log: Committable): void {
     this.#young.delete(log);
     this.#old.delete(log);
-    if (this.#streaming.size === 0 && this.#streamsDueAt > this.clock.now() + 1) {
-      this.#streamAlarm.ringBy(this.#streamsDueAt);
-    } else if (this.#streaming.size === 0) {
-      this.#streamsDueAt =
-        Math.max(this.#streamsDueAt, this.clock.now()) + 1 / STREAM_COMMITS_PER_MS;
-      return this.soon(log);
-    }
-    this.#streaming.add(log);
+    this.#streams.add(log);
   }
 
   /** Stops waiting for more output from anyone. */
   hurry(): void {
-    for (const log of [...this.#old, ...this.#young, ...this.#streaming]) this.soon(log);
+    for (const log of [...this.#old, ...this.#young, ...this.#streams.waiting]) this.soon(log);
   }
 
   close(): void {
     this.#cancelTimer?.();
-    this.#streamAlarm.clear();
-  }
-
-  #releaseStreams(): void {
-    this.#streamsDueAt = this.clock.now() + this.#streaming.size / STREAM_COMMITS_PER_MS;
-    for (const log of this.#streaming) this.soon(log);
-    this.#streaming = new Set();
+    this.#streams.close();
   }
 
   #age(): void {
@@ -115,7 +95,7 @@ export class Committer {
     for (const log of this.#due) {
       this.#young.delete(log);
       this.#old.delete(log);
-      this.#streaming.delete(log);
+      this.#streams.delete(log);
       if (this.#apart.has(log)) {
         this.#apart.set(log, true);
         continue;
@@ -132,6 +112,7 @@ export class Committer {
     this.#due = new Set();
     this.beforeCommit();
     await this.#write(logs, appends);
+    this.#streams.noteCommit();
     this.#busy = false;
     this.#schedule();
   }
