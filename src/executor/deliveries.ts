@@ -3,6 +3,7 @@
  * is what the journal recorded, with room for reads that only one of the two attempts made.
  */
 import type { ReplayPlan } from "../protocol/executor-messages.js";
+import { SmallMap } from "./small-map.js";
 
 export interface Wait {
   key: string;
@@ -22,7 +23,7 @@ export interface Delivery {
 }
 
 export class Deliveries {
-  readonly #waits = new Map<string, Wait>();
+  readonly #waits = new SmallMap<string, Wait>();
   /** The waits that have a time, earliest first. */
   readonly #timed: Wait[] = [];
 
@@ -42,7 +43,7 @@ export class Deliveries {
   }
 
   all(): Wait[] {
-    return [...this.#waits.values()];
+    return this.#waits.values();
   }
 
   get(key: string): Wait | undefined {

@@ -1,10 +1,12 @@
 /** An instance's `setTimeout` and `setInterval`. Each firing is a delivery, so it can be replayed. */
 import type { Deliveries, Wait } from "./deliveries.js";
 import type { Scope } from "./scope.js";
+import { SmallMap } from "./small-map.js";
 
 const MAX_TIMERS = 10_000;
 
 interface Timer extends Wait {
+  id: number;
   delay: number;
   repeats: boolean;
   /** The scope that first set it. */
@@ -12,7 +14,7 @@ interface Timer extends Wait {
 }
 
 export class Timers {
-  readonly #pending = new Map<number, Timer>();
+  readonly #pending = new SmallMap<number, Timer>();
   #lastId = 0;
 
   constructor(
@@ -29,12 +31,12 @@ export class Timers {
     const asked = Math.min(Math.ceil(Number(requestedDelay)) || 0, Number.MAX_SAFE_INTEGER);
     const delay = Math.max(asked, repeats ? 1 : 0);
     const deliver = (): void => {
-      if (repeats) this.#arm(id, fields);
+      if (repeats) this.#arm(fields);
       else this.#pending.delete(id);
       Reflect.apply(callback, undefined, args);
     };
-    const fields = { deliver, delay, repeats, owner: this.currentScope() };
-    this.#arm(id, fields);
+    const fields = { id, deliver, delay, repeats, owner: this.currentScope() };
+    this.#arm(fields);
     return id;
   }
 
@@ -51,8 +53,8 @@ export class Timers {
   }
 
   clearSetIn(scope: Scope): void {
-    for (const [id, timer] of this.#pending) {
-      if (timer.owner === scope) this.clear(id);
+    for (const { id, owner } of this.#pending.values()) {
+      if (owner === scope) this.clear(id);
     }
   }
 
@@ -69,11 +71,12 @@ export class Timers {
     }
   }
 
-  #arm(id: number, { deliver, delay, repeats, owner }: Omit<Timer, "kind" | "key" | "at">): void {
+  #arm({ id, deliver, delay, repeats, owner }: Omit<Timer, "kind" | "key" | "at">): void {
     const scope = this.currentScope();
     const key = scope.nextKey(`timer${delay}`);
     const timer: Timer = {
       kind: "timer",
+      id,
       key,
       at: scope.now + delay,
       deliver,
