@@ -58,7 +58,7 @@ function select(list, known, what) {
 }
 
 /** Runs one workload against a fresh server with an empty data directory. */
-async function measure(target, name, workDir, warmup) {
+async function measure(target, name, workDir, { seconds, warmup }) {
   const dataDir = path.join(workDir, "data");
   fs.mkdirSync(dataDir, { recursive: true });
   const paths = { dataDir, workDir, log: path.join(workDir, "server.log") };
@@ -69,7 +69,7 @@ async function measure(target, name, workDir, warmup) {
     server = undefined;
     await running?.stop();
   };
-  const { seconds, idle } = options;
+  const { idle } = options;
   const run = async () => {
     await target.prepare?.(paths);
     return workloads[name].run({
@@ -125,13 +125,16 @@ const report = {
   results: [],
 };
 
-async function runOnce(target, { workload, warmup = options.warmup }, round) {
+async function runOnce(target, step, round) {
+  const { workload, warmup = options.warmup, seconds = options.seconds } = step;
   console.error(`${workload}: ${target.name}`);
   const workDir = path.join(root, `${workload}-${target.name}-${round}`);
   const row = { workload, target: target.name, note: target.kinds[workloads[workload].kind] };
   try {
     const diskSyncMs = diskSyncLatency(root, 50).append.p50Ms;
-    Object.assign(row, await measure(target, workload, workDir, warmup), { diskSyncMs });
+    Object.assign(row, await measure(target, workload, workDir, { seconds, warmup }), {
+      diskSyncMs,
+    });
     if (!options.keep) fs.rmSync(workDir, { recursive: true });
   } catch (error) {
     row.error = error.message.split("\n")[0].slice(0, 160);
