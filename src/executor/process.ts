@@ -1,5 +1,5 @@
 /** The server's end of an executor process: starts it, batches messages, and kills it if it hangs. */
-import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
+import type { ChildProcessWithoutNullStreams } from "node:child_process";
 import { type ErrorInfo, namedError } from "../protocol/errors.js";
 import type {
   ExecutorLink,
@@ -8,6 +8,7 @@ import type {
   ToExecutor,
 } from "../protocol/executor-messages.js";
 import type { AgentBundle, AgentLimits } from "../protocol/manifest.js";
+import { tryLaunch } from "../system/launch.js";
 import { readLines } from "../system/lines.js";
 import { executorCommand } from "./confinement.js";
 import { type ExecutorFrame, type Setup, encodeMessages } from "./frames.js";
@@ -21,10 +22,8 @@ export const startExecutorProcess: StartExecutor = (bundle, listener) =>
   new ExecutorProcess(bundle, listener);
 
 function launch(memoryMb: number): ChildProcessWithoutNullStreams {
-  const [program, ...args] = executorCommand(memoryMb);
-  // In a group of its own, so that Ctrl-C reaches only the server, which then ends it in order.
-  const child = spawn(program!, args, { env: {}, detached: true }).on("error", () => {});
-  if (child.pid !== undefined) return child;
+  const child = tryLaunch(executorCommand(memoryMb));
+  if (child) return child as ChildProcessWithoutNullStreams;
   const message = "The server could not start the agent's process. Check its resource limits.";
   throw namedError("ExecutorCrashError", message);
 }

@@ -1,6 +1,7 @@
+import { DeferredLink } from "../engine/agents/deferred-link.js";
 import { makeWay } from "../engine/make-way.js";
 import { describeError } from "../protocol/errors.js";
-import type { ExecutorLink, StartExecutor, ToExecutor } from "../protocol/executor-messages.js";
+import type { StartExecutor } from "../protocol/executor-messages.js";
 
 /**
  * Starting a process blocks this thread for about 10 ms. When several executors are wanted at
@@ -23,22 +24,20 @@ export function staggered(start: StartExecutor): StartExecutor {
   }
 
   return (bundle, listener) => {
-    let link: ExecutorLink | undefined;
-    const backlog: ToExecutor[] = [];
+    const link = new DeferredLink();
     const startOne = (): void => {
       try {
-        link = start(bundle, listener);
+        link.connect(start(bundle, listener));
       } catch (error) {
-        return listener.onDeath(describeError(error));
+        listener.onDeath(describeError(error));
       }
-      for (const message of backlog.splice(0)) link.send(message);
     };
     waiting.add(startOne);
     if (!isStarting) void startWaiting();
     return {
-      send: (message) => (link ? link.send(message) : backlog.push(message)),
-      flush: () => link?.flush(),
-      stop: () => (link ? link.stop() : waiting.delete(startOne)),
+      send: (message) => link.send(message),
+      flush: () => link.flush(),
+      stop: () => waiting.delete(startOne) || link.stop(),
     };
   };
 }

@@ -1,9 +1,9 @@
 /** One life of a SQL host process: passes it requests, and says whose fault it was if it dies. */
-import { type ChildProcessByStdio, type StdioOptions, spawn } from "node:child_process";
+import type { ChildProcessByStdio } from "node:child_process";
 import { closeSync } from "node:fs";
 import type { Readable, Writable } from "node:stream";
 import type { SqlReply, SqlRequest, WirePage } from "../protocol/sql.js";
-import { boundedNodeCommand, packagePath } from "../system/launch.js";
+import { boundedNodeCommand, packagePath, tryLaunch } from "../system/launch.js";
 import { readLines } from "../system/lines.js";
 import type { SqlHostOptions } from "./cubbies.js";
 import { failure } from "./errors.js";
@@ -38,12 +38,10 @@ type HostProcess = ChildProcessByStdio<Writable, Readable, null>;
 
 function launch(options: SqlHostOptions, marker: number): HostProcess {
   const main = [packagePath("dist/sql/main.js"), JSON.stringify(options), String(process.pid)];
-  const [program, ...args] = boundedNodeCommand(MEMORY_MB, main);
+  const command = boundedNodeCommand(MEMORY_MB, main);
   try {
-    // In a group of its own, so that Ctrl-C reaches only the server, which then ends it in order.
-    const stdio: StdioOptions = ["pipe", "pipe", "inherit", marker];
-    const child = spawn(program!, args, { env: {}, detached: true, stdio }).on("error", () => {});
-    if (child.pid !== undefined) return child as HostProcess;
+    const child = tryLaunch(command, { stdio: ["pipe", "pipe", "inherit", marker] });
+    if (child) return child as HostProcess;
     throw new Error("The server could not start a process to run SQL. Check its resource limits.");
   } catch (error) {
     closeSync(marker);

@@ -1,4 +1,5 @@
 /** What it takes to start one of this package's programs as a child process. */
+import { type ChildProcess, type SpawnOptions, spawn } from "node:child_process";
 import { realpathSync } from "node:fs";
 import path from "node:path";
 import { fileURLToPath } from "node:url";
@@ -30,4 +31,17 @@ export function boundedNodeCommand(
   // The heap limit does not count buffers, so the kernel is asked to bound the whole process.
   const dataKb = (2 * memoryMb + BASE_MEMORY_MB) * 1024;
   return ["/bin/sh", "-c", `ulimit -c 0; ulimit -d ${dataKb}; exec "$@"`, "sh", ...command];
+}
+
+/**
+ * Starts a command with no environment, or returns nothing if the system has no room for it. It
+ * gets a group of its own, so that Ctrl-C reaches only the server, which then ends it in order.
+ */
+export function tryLaunch(
+  [program, ...args]: string[],
+  options?: SpawnOptions,
+): ChildProcess | undefined {
+  const child = spawn(program!, args, { env: {}, detached: true, ...options });
+  child.on("error", () => {});
+  return child.pid === undefined ? undefined : child;
 }

@@ -5,13 +5,13 @@
 import type { Clock } from "../../protocol/clock.js";
 import type { ErrorInfo } from "../../protocol/errors.js";
 import type {
-  ExecutorLink,
   ExecutorListener,
   FromExecutor,
   StartExecutor,
   ToExecutor,
 } from "../../protocol/executor-messages.js";
 import type { AgentBundle } from "../../protocol/manifest.js";
+import { DeferredLink } from "./deferred-link.js";
 import { Workload } from "./workload.js";
 
 /** An executor without instances waits this long, as starting one takes tens of milliseconds. */
@@ -49,9 +49,8 @@ export interface Seat {
 
 class Lane {
   readonly tenants = new Map<number, Tenant>();
-  link: ExecutorLink | undefined;
-  /** Held until there is room for one more quarantine. */
-  backlog: ToExecutor[] = [];
+  /** A quarantine's is connected when there is room for one more. */
+  readonly link = new DeferredLink();
   cancelLinger: (() => void) | undefined;
 
   constructor(
@@ -66,8 +65,7 @@ class Lane {
 
   send(message: ToExecutor): void {
     this.workload.noteSent(message);
-    if (this.link) this.link.send(message);
-    else this.backlog.push(message);
+    this.link.send(message);
   }
 }
 
@@ -96,7 +94,7 @@ export class ExecutorPool {
   }
 
   flush(): void {
-    for (const lane of this.#lanes.values()) lane.link?.flush();
+    for (const lane of this.#lanes.values()) lane.link.flush();
   }
 
   close(): void {
@@ -114,11 +112,11 @@ export class ExecutorPool {
 
   #startLanes(): void {
     const lanes = [...this.#lanes.values()];
-    let room = MAX_QUARANTINES - lanes.filter((lane) => lane.isQuarantine && lane.link).length;
+    const running = lanes.filter((lane) => lane.isQuarantine && lane.link.isConnected);
+    let room = MAX_QUARANTINES - running.length;
     for (const lane of lanes) {
-      if (lane.link || (lane.isQuarantine && room-- <= 0)) continue;
-      lane.link = this.startExecutor(lane.bundle, this.#listenerFor(lane));
-      for (const message of lane.backlog.splice(0)) lane.link.send(message);
+      if (lane.link.isConnected || (lane.isQuarantine && room-- <= 0)) continue;
+      lane.link.connect(this.startExecutor(lane.bundle, this.#listenerFor(lane)));
     }
   }
 
@@ -143,7 +141,7 @@ export class ExecutorPool {
 
   #close(lane: Lane): void {
     lane.cancelLinger?.();
-    lane.link?.stop();
+    lane.link.stop();
     lane.tenants.clear();
     this.#lanes.delete(lane.name);
     this.#startLanes();
