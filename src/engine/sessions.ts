@@ -1,13 +1,12 @@
 /** Sessions, each reachable only by its owner or an operator. */
 import { orderedId } from "../protocol/ids.js";
-import type {
-  CreateSessionRequest,
-  ListSessionsOptions,
-  Metadata,
-  SearchSessionsRequest,
-  Session,
-} from "../protocol/resources.js";
-import { type BranchRow, type SessionRow, metadataText } from "../store/store.js";
+import type { CreateSessionRequest, Metadata, Session } from "../protocol/resources.js";
+import {
+  type BranchRow,
+  type SessionQuery,
+  type SessionRow,
+  metadataText,
+} from "../store/store.js";
 import type { Branch } from "./branch.js";
 import type { Branches } from "./branches.js";
 import type { BranchAddress } from "./conversations.js";
@@ -62,7 +61,7 @@ export class Sessions {
 
   async search(
     { caller, isOperator }: Principal,
-    query: SearchSessionsRequest & ListSessionsOptions,
+    query: Partial<Omit<SessionQuery, "userId" | "metadata">> & { metadata?: Metadata },
   ): Promise<Session[]> {
     const terms = Object.entries(query.metadata ?? {}).map(([key, value]) => [
       key,
@@ -73,6 +72,7 @@ export class Sessions {
       metadata: Object.fromEntries(terms) as Record<string, string>,
       sortBy: query.sortBy ?? "lastActivity",
       sortDirection: query.sortDirection ?? "desc",
+      after: query.after,
       offset: query.offset ?? 0,
       limit: query.limit ?? DEFAULT_PAGE,
     });

@@ -48,13 +48,20 @@ export const createSession = z.object({
   metadata: optional(metadata),
 });
 export const updateSession = z.object({ metadata });
+const PLACE_FORM = 'must be the time and id of a session, as in "2027-01-01T09:00:00.000Z,my-id"';
+const sessionPlace = z
+  .string()
+  .transform((place) => /^(?<time>[^,]*),(?<id>.*)$/su.exec(place)?.groups)
+  .pipe(z.object({ time: timeInQuery, id }, PLACE_FORM));
 export const searchSessions = z.object({
+  after: optional(sessionPlace),
   metadata: optional(metadata),
   limit: optional(count.max(MAX_PAGE)),
   offset: optional(count),
 });
 export const listSessions = z.object({
   ...pageInQuery,
+  after: sessionPlace.optional(),
   sortBy: z.enum(["createdAt", "lastActivity"]).optional(),
   sortDirection: z.enum(["asc", "desc"]).optional(),
 });

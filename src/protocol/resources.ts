@@ -24,18 +24,21 @@ export interface UpdateSessionRequest {
   metadata: Metadata;
 }
 
-export interface ListSessionsOptions {
+export interface SessionPage {
   limit?: number;
   offset?: number;
+  /** The last session of the page before. Unlike an offset, it costs the same at any depth. */
+  after?: Session;
+}
+
+export interface ListSessionsOptions extends SessionPage {
   sortBy?: "createdAt" | "lastActivity";
   sortDirection?: "asc" | "desc";
 }
 
-export interface SearchSessionsRequest {
+export interface SearchSessionsRequest extends SessionPage {
   /** Every key must match, compared as strings. */
   metadata?: Metadata;
-  limit?: number;
-  offset?: number;
 }
 
 export interface Branch {

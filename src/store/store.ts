@@ -124,6 +124,11 @@ export interface SessionQuery {
   metadata?: Record<string, string>;
   sortBy: "createdAt" | "lastActivity";
   sortDirection: "asc" | "desc";
+  /**
+   * Only those that come after this place in the order. If no session has the id any more, all those
+   * with this very time count as after it, so that none is missed.
+   */
+  after?: { time: number; id: string };
   offset: number;
   limit: number;
 }

@@ -115,6 +115,7 @@ async function useEverything(store, id, time) {
     for (const filter of [{}, { userId: "user" }, { metadata: { plan: "free", topic: id } }]) {
       expect((await searchIds(store, { sortBy, limit: 5, ...filter }))[0]).toBe(id);
     }
+    await searchIds(store, { sortBy, limit: 5, after: { time: 500_000, id: "s500" } });
   }
   store.release(key, epoch);
 }

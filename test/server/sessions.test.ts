@@ -1,4 +1,5 @@
 import { describe, expect, it } from "vitest";
+import { AgentClient } from "../../src/client/index.js";
 import { serve } from "../support/server.js";
 import { upstream } from "../support/upstream.js";
 import { conversation, messagesOf, request, until } from "../support/wire.js";
@@ -55,6 +56,37 @@ describe("sessions", () => {
     expect(await search({ offset: 1, limit: 1 })).toEqual(["c"]);
     const oldest = await api("GET", "/sessions?sortBy=createdAt&sortDirection=asc&limit=2");
     expect(idsOf(oldest)).toEqual(["a", "b"]);
+  });
+
+  it("are all listed after the last of each page, while pages are deleted", async () => {
+    const { server } = await start(ECHO);
+    const client = new AgentClient(server.url);
+    const ids = ["a", "b,c", "d e", "f&g", "h"];
+    for (const sessionId of ids) await client.createSession({ sessionId, metadata: { team: 1 } });
+    const [first] = await client.listSessions({ sortBy: "createdAt", sortDirection: "asc" });
+    const rest = await client.listSessions({
+      sortBy: "createdAt",
+      sortDirection: "asc",
+      after: first,
+    });
+    expect(rest.map(({ id }) => id)).toEqual(ids.slice(1));
+
+    const seen = [];
+    const pageAfter = (after) => client.searchSessions({ metadata: { team: 1 }, limit: 2, after });
+    for (let page = await pageAfter(); page.length > 0; page = await pageAfter(page.at(-1))) {
+      for (const { id } of page) await client.deleteSession(id);
+      seen.push(...page.map(({ id }) => id));
+    }
+    expect(seen).toEqual(ids.toReversed());
+  });
+
+  it.each([
+    ["a", "must be the time and id of a session"],
+    ["yesterday,a", "must be an ISO 8601 time"],
+  ])("are not listed after %s", async (after, reason) => {
+    const { server } = await start(ECHO);
+    const { status, body } = await apiOf(server)("GET", `/sessions?after=${after}`);
+    expect([status, body.title]).toEqual([400, expect.stringContaining(reason)]);
   });
 
   it("are created by an input or a connection, and not by a read or a Stop", async () => {

@@ -220,6 +220,38 @@ export function describeSessions(current: () => Store) {
       }
     });
 
+    it.each([
+      ["lastActivity", "desc"],
+      ["lastActivity", "asc"],
+      ["createdAt", "desc"],
+      ["createdAt", "asc"],
+    ])("goes on after any session, by %s %s, also within ties", async (sortBy, sortDirection) => {
+      for (let n = 0; n < 24; n++) {
+        const times = { createdAt: (n % 4) * 400, lastActivity: 1200 + (n % 7) * 400 };
+        await createSession(store, `s${n}`, { ...times, metadata: { half: n % 2 } });
+      }
+      const writer = await newWriter(store, "written");
+      await writer.write([], summary({ lastActivity: 2400 }));
+
+      for (const filter of [{}, { userId: "user", metadata: { half: "0" } }]) {
+        const query = { ...filter, sortBy, sortDirection };
+        const all = await store.searchSessions({ ...query, offset: 0, limit: 99 });
+        const ids = all.map(({ id }) => id);
+        expect(ids).toHaveLength(filter.metadata ? 12 : 25);
+        for (const [index, { id, [sortBy]: time }] of all.entries()) {
+          const page = { ...query, after: { time, id }, limit: 3 };
+          expect(await searchIds(store, page)).toEqual(ids.slice(index + 1, index + 4));
+          expect(await searchIds(store, { ...page, offset: 2 })).toEqual(
+            ids.slice(index + 3, index + 6),
+          );
+          const firstTie = all.findIndex((session) => session[sortBy] === time);
+          expect(await searchIds(store, { ...page, after: { time, id: "gone" } })).toEqual(
+            ids.slice(firstTie, firstTie + 3),
+          );
+        }
+      }
+    });
+
     it("pages through ties and common values without a gap or a repeat", async () => {
       const ids = Array.from({ length: 900 }, (_, index) => `s${index}`);
       await Promise.all(

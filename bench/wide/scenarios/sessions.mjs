@@ -42,7 +42,10 @@ export async function run({ server, meter, size }) {
     "Search everyone's": finds(50, () => operator.searchSessions(search)),
   };
   for (const [label, list] of Object.entries(listings)) await meter.median(label, TRIES, list);
-  await meter.heavy("List everyone's last page", () =>
+  const [after] = await operator.listSessions({ sortDirection: "asc", offset: 50, limit: 1 });
+  const lastPage = finds(50, () => operator.listSessions({ after }));
+  await meter.median("List everyone's last page", TRIES, lastPage);
+  await meter.heavy("The same page, by its offset", () =>
     operator.listSessions({ offset: size - 50 }),
   );
   await meter.median("Delete one", TRIES, (index) => user.deleteSession(chats[index].sessionId));

@@ -50,12 +50,12 @@ export class AgentHttpApi extends EvalsApi {
     this.http = new Http(baseUrl, options);
   }
 
-  async listSessions(options?: ListSessionsOptions): Promise<Session[]> {
-    return this.http.get("/sessions", options);
+  async listSessions(options: ListSessionsOptions = {}): Promise<Session[]> {
+    return this.http.get("/sessions", withPlace(options));
   }
 
   async searchSessions(request: SearchSessionsRequest = {}): Promise<Session[]> {
-    return this.http.send("POST", "/sessions/search", request);
+    return this.http.send("POST", "/sessions/search", withPlace(request));
   }
 
   async getSession(sessionId: string): Promise<Session | null> {
@@ -256,4 +256,10 @@ export class AgentHttpApi extends EvalsApi {
   async #find<T>(path: string): Promise<T | null> {
     return (await this.http.get<T | undefined>(path).catch(nullIfNotFound)) ?? null;
   }
+}
+
+/** On the wire, a place in a list is the time that it is sorted by and the session's id. */
+function withPlace(query: ListSessionsOptions): object {
+  const { after, sortBy } = query;
+  return { ...query, after: after && `${after[sortBy ?? "lastActivity"]},${after.id}` };
 }

@@ -1,4 +1,5 @@
 /** Walks the rarest term's sessions in order, and keeps those that have the other terms too. */
+import { quote } from "../names.js";
 import { EVERY_SESSION, SAMPLE_SIZE, termsOf } from "../search-terms.js";
 import type { SessionQuery, SessionRow } from "../store.js";
 import type { Query } from "./database.js";
@@ -7,13 +8,14 @@ import { arrayOf, raw, sql, type Sql } from "./sql.js";
 
 const ASCENDING = raw("ASC");
 const DESCENDING = raw("DESC");
+const LAST_REF = Number.MAX_SAFE_INTEGER;
 
 export async function searchSessions(query: Query, search: SessionQuery): Promise<SessionRow[]> {
   const isAscending = search.sortDirection === "asc";
   const direction = isAscending ? ASCENDING : DESCENDING;
   const isByActivity = search.sortBy === "lastActivity";
   const indexed = raw(isByActivity ? "active_second" : "created_at");
-  const matches = matching(termsOf(search), indexed, isAscending);
+  const matches = sql`${matching(termsOf(search), indexed, isAscending)} ${pastPlace(search)}`;
   const { offset, limit } = search;
 
   // The index cannot order the sessions of one second, so the seconds that the page touches are read
@@ -42,7 +44,7 @@ export async function searchSessions(query: Query, search: SessionQuery): Promis
 function matching(terms: string[], indexed: Sql, isAscending: boolean): Sql {
   if (terms.length < 2) {
     const [term = EVERY_SESSION] = terms;
-    return sql`SELECT session, active_second FROM session_terms WHERE term = ${term}`;
+    return sql`SELECT session, active_second FROM session_terms AS walked WHERE term = ${term}`;
   }
   const [forward, back] = isAscending ? [ASCENDING, DESCENDING] : [DESCENDING, ASCENDING];
   const all = arrayOf("text", terms);
@@ -57,4 +59,18 @@ function matching(terms: string[], indexed: Sql, isAscending: boolean): Sql {
     SELECT session, active_second FROM session_terms AS walked
     WHERE term = (${rarest})
       AND ${all} <@ ARRAY(SELECT term::text FROM session_terms WHERE session = walked.session)`;
+}
+
+/** One more condition on `walked`, which lets the index start at `after`. */
+function pastPlace({ after, sortBy, sortDirection }: SessionQuery): Sql {
+  if (!after) return raw("");
+  const [isPast, start] = sortDirection === "asc" ? [raw(">"), 0] : [raw("<"), LAST_REF];
+  const ref = sql`coalesce((SELECT ref FROM sessions WHERE id = ${quote(after.id)}), ${start})`;
+  const place = sql`(${after.time}::float8, ${ref})`;
+  if (sortBy === "createdAt") return sql`AND (created_at, session + 0) ${isPast} ${place}`;
+  const second = sql`second_of(${after.time})`;
+  return sql`
+    AND active_second ${isPast}= ${second}
+    AND (active_second <> ${second} OR (
+      SELECT (last_activity, ref) ${isPast} ${place} FROM sessions WHERE ref = walked.session))`;
 }

@@ -61,7 +61,9 @@ export class Sessions {
     const terms = termsOf(query);
     const newer =
       query.sortBy === "lastActivity" ? this.#recentMatches(terms) : new Map<number, number>();
-    return this.#terms.plan(terms, query, newer);
+    const plan = this.#terms.plan(terms, query, newer);
+    if (query.after) plan.page.after = { time: query.after.time, ref: this.refOf(query.after.id) };
+    return plan;
   }
 
   /** Leaves out any that has been deleted or changed since the search found it. */
