@@ -10,8 +10,8 @@ import { INSTANCE_GLOBALS, type InstanceGlobals, createGlobals } from "./globals
 import type { Instance } from "./instance.js";
 
 const WEB_GLOBALS = `
-  AbortController Blob ByteLengthQueuingStrategy CompressionStream CountQueuingStrategy CryptoKey
-  CustomEvent DOMException DecompressionStream Event EventTarget File FormData Headers
+  AbortController Blob ByteLengthQueuingStrategy CountQueuingStrategy CryptoKey CustomEvent
+  DOMException Event EventTarget FormData Headers
   ReadableByteStreamController ReadableStream ReadableStreamBYOBReader ReadableStreamBYOBRequest
   ReadableStreamDefaultController ReadableStreamDefaultReader Request Response TextDecoder
   TextDecoderStream TextEncoder TextEncoderStream TransformStream TransformStreamDefaultController

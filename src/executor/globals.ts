@@ -1,19 +1,23 @@
 /** The globals that each instance has to itself: its clock, timers, random values and I/O. */
 import { formatWithOptions, types } from "node:util";
 import type { LogLevel } from "../protocol/executor-messages.js";
+import { createCompressionStream, createDecompressionStream } from "./compression.js";
 import { createFetch } from "./fetch.js";
 import type { Instance } from "./instance.js";
 import { cloneThroughProxies } from "./structured-clone.js";
 
 // Captured now, because the test harness replaces the real globals with these.
-const real = { Date, Math, Temporal: globalThis.Temporal, crypto, AbortSignal };
+const real = { Date, Math, Temporal: globalThis.Temporal, crypto, AbortSignal, File };
 
 const MAX_RANDOM_BYTES = 65_536;
 const INSPECT_OPTIONS = { customInspect: false, depth: 4 };
 
 const MAKERS = {
   AbortSignal: createAbortSignal,
+  CompressionStream: createCompressionStream,
   Date: createDate,
+  DecompressionStream: createDecompressionStream,
+  File: createFile,
   Math: createMath,
   Temporal: createTemporal,
   clearInterval: createClearTimer,
@@ -111,6 +115,16 @@ function createAbortSignal(instance: Instance): unknown {
   };
   return new Proxy(real.AbortSignal, {
     get: (target, name): unknown => (name === "timeout" ? timeout : Reflect.get(target, name)),
+  });
+}
+
+function createFile(instance: Instance): unknown {
+  return new Proxy(real.File, {
+    construct(target, [parts, name, options]: [unknown, unknown, FilePropertyBag?], newTarget) {
+      const { type, endings, lastModified = instance.scope.now } = options ?? {};
+      const args = [parts, name, { type, endings, lastModified }];
+      return Reflect.construct(target, args, newTarget) as File;
+    },
   });
 }
 

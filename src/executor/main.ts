@@ -5,6 +5,7 @@ import { readLines } from "../system/lines.js";
 import { compileBundle } from "./bundle.js";
 import { Executor } from "./executor.js";
 import { type Pulse, type Setup, decodeMessages } from "./frames.js";
+import { keepBuiltInsInStep } from "./in-step.js";
 
 const FLUSH_CHARS = 64 * 1024;
 /** How long outputs may wait for a run of steps to end. The server can start on them meanwhile. */
@@ -50,6 +51,8 @@ function createExecutor({ code, outputLimitBytes }: Setup): Executor {
     onPause,
   });
 }
+
+keepBuiltInsInStep();
 
 let executor: Executor | undefined;
 readLines(process.stdin, (line) => {

@@ -9,6 +9,7 @@ import {
   type InstanceGlobals,
   createGlobals,
 } from "../executor/globals.js";
+import { keepBuiltInsInStep } from "../executor/in-step.js";
 import type { Instance } from "../executor/instance.js";
 
 const running = new AsyncLocalStorage<Instance | undefined>();
@@ -27,7 +28,9 @@ export function runAsHost(work: () => void): void {
 
 /** Returns a function that puts the real globals back, once nobody needs them replaced. */
 export function replaceGlobals(): () => void {
-  if (users++ === 0) restore = [...INSTANCE_GLOBALS.map(replaceGlobal), catchStrayErrors()];
+  if (users++ === 0) {
+    restore = [...INSTANCE_GLOBALS.map(replaceGlobal), keepBuiltInsInStep(), catchStrayErrors()];
+  }
   return () => {
     if (--users === 0) for (const undo of restore) undo();
   };
