@@ -77,6 +77,8 @@ it("explains each mistake, and changes nothing", async () => {
   const mistakes = [
     [["set", "agent", "apiKye"], "not a declared setting", "meant to be secret"],
     [["set", "agent", "apiKey"], "No value was given"],
+    [["set", "agent", "API_KEY", "hush"], `exact name, "apiKey"`],
+    [["set", "agent", "apiKey"], "not UTF-8", Buffer.from("\ufeffhush\r\n", "utf16le")],
     [["set", "agent", "limit", "many"], "must be a number"],
     [["set", "agent", "extra", "{oops"], "not JSON"],
     [["unset", "agent", "limit.x"], "not set at this level"],

@@ -76,3 +76,15 @@ it("shows no value when a key becomes a secret, or stops being one", async () =>
   const shown = [await client.getConfig("agent"), (await chat.turn()).emitted];
   expect(JSON.stringify(shown)).not.toContain("hush");
 });
+
+it("keeps a secret one under a version that does not declare it", async () => {
+  const { server, chat } = await start(SHOWING, { settings });
+  const client = new AgentClient(server.url);
+  await client.updateConfig("agent", { apiKey: "hush-one" });
+  await server.deploy(agentFolder(SHOWING));
+  const view = await client.updateConfig("agent", { apiKey: "hush-two" });
+  expect(JSON.stringify([view, (await chat.turn()).emitted])).not.toContain("hush");
+
+  await server.deploy(agentFolder(SHOWING, { settings }));
+  expect((await chat.turn()).emitted).toEqual([[{}, { apiKey: "hush-two" }]]);
+});

@@ -5,7 +5,9 @@ import { mergeDifference } from "../../protocol/merge-patch.js";
 import type { ConfigView } from "../../protocol/resources.js";
 
 export function settingOf(view: ConfigView, key: string): SettingManifest | undefined {
-  return view.settings.find((setting) => setting.key === key);
+  const declared = view.settings.find((setting) => setting.key === key);
+  // A secret stays one under a version that does not declare it.
+  return declared ?? (view.secrets.includes(key) ? { key, type: "secret" } : undefined);
 }
 
 /** A key that has dots in its own name is not split. */

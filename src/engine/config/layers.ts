@@ -76,7 +76,11 @@ export function changeLayer(
 ): Layer {
   const secrets = new Map(Object.entries(layer.secrets));
   const plain = new Map(Object.entries(patch));
-  for (const setting of manifest.settings) {
+  const settings = withStoredSecrets(manifest.settings, layer);
+  for (const [key, value] of plain) {
+    if (value !== null && !Object.hasOwn(manifest.config, key)) refuseMistypedSecret(key, settings);
+  }
+  for (const setting of settings) {
     const { key, type } = setting;
     const value = plain.get(key);
     const problem = value !== undefined && value !== null && typeProblem(setting, value);
@@ -92,6 +96,25 @@ export function changeLayer(
   const changed = { values, secrets: Object.fromEntries(secrets) };
   if (JSON.stringify(changed).length <= MAX_LAYER_BYTES) return changed;
   throw new Refusal("TooLarge", `An agent's config may be ${MAX_LAYER_BYTES} bytes at most.`);
+}
+
+/** A secret that only another version declares must not turn into a plain value after a rollback. */
+function withStoredSecrets(declared: SettingManifest[], { secrets }: Layer): SettingManifest[] {
+  const undeclared = Object.keys(secrets).filter((key) => !isAmong(declared, key));
+  return [...declared, ...undeclared.map((key) => ({ key, type: "secret" }) as const)];
+}
+
+function refuseMistypedSecret(key: string, settings: SettingManifest[]): void {
+  if (isAmong(settings, key)) return;
+  const bare = (name: string): string => name.toLowerCase().replace(/[_-]/g, "");
+  const meant = settings.find((other) => other.type === "secret" && bare(other.key) === bare(key));
+  if (!meant) return;
+  const problem = `"${key}" is not a setting, and its value would be stored unencrypted.`;
+  throw new Refusal("InvalidInput", `${problem} Use the secret's exact name, "${meant.key}".`);
+}
+
+function isAmong(settings: SettingManifest[], key: string): boolean {
+  return settings.some((setting) => setting.key === key);
 }
 
 function typeProblem({ key, type }: SettingManifest, value: JsonValue): string | undefined {
