@@ -51,14 +51,34 @@ export class ClientToolError extends EffectError {
   }
 }
 
+const MAX_ERRORS_IN_STACK = 8;
+
 export const STOPPED: ErrorInfo = { name: "AbortError", message: "The turn was stopped." };
 
 export function describeError(thrown: unknown): ErrorInfo {
   if (thrown instanceof Error) {
-    return { name: String(thrown.name), message: String(thrown.message), stack: thrown.stack };
+    return { name: String(thrown.name), message: String(thrown.message), stack: fullStack(thrown) };
   }
   const message = typeof thrown === "string" ? thrown : "Something other than an Error was thrown.";
   return { name: "Error", message };
+}
+
+/** With those of the errors behind it, which often say what really went wrong. */
+function fullStack(error: Error): string | undefined {
+  const errors = new Set([error]);
+  for (const outer of errors) {
+    for (const inner of errorsBehind(outer)) {
+      if (inner instanceof Error && errors.size < MAX_ERRORS_IN_STACK) errors.add(inner);
+    }
+  }
+  return error.stack && Array.from(errors, ({ stack }) => stack).join("\nCaused by: ");
+}
+
+function errorsBehind(error: Error): unknown[] {
+  if (error instanceof AggregateError) return [error.cause, error.errors].flat();
+  // What `using` throws when both the block and its disposal fail.
+  if (error instanceof SuppressedError) return [error.suppressed, error.error];
+  return [error.cause];
 }
 
 export function reviveError({ name, message }: ErrorInfo): Error {

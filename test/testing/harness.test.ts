@@ -81,6 +81,18 @@ describe("testAgent", () => {
     expect(agent.logs[0].text).toContain("src/index.ts:2:");
   });
 
+  it("logs the errors behind an error, and shows a client only the outer one", async () => {
+    const body = `
+      using lock = { [Symbol.dispose]() { throw new Error("on disposal"); } };
+      const inner = new AggregateError([new Error("first cause")]);
+      throw (inner.cause = new Error("in the block", { cause: inner }));`;
+    const agent = await start(agentFolder(onMessage(body)));
+    expect(JSON.stringify((await agent.send("x")).error)).not.toContain("first cause");
+    for (const message of ["on disposal", "in the block", "first cause"]) {
+      expect(agent.logs[0].text.split(`Caused by: Error: ${message}`)).toHaveLength(2);
+    }
+  });
+
   it("gives the agent the fake clock and seeded randomness, and the test the real ones", async () => {
     const Agent = replying(
       () => `${new Date().toISOString()} ${crypto.randomUUID()} ${Math.random()}`,
@@ -229,6 +241,13 @@ describe("testAgent", () => {
     const digest = () => crypto.subtle.digest("SHA-256", new Uint8Array(2 ** 22));
     const agent = await start(replying(async () => `${(await digest()).byteLength}`));
     expect((await agent.send("x")).text).toBe("32");
+  });
+
+  it("waits for compression and for a blob's stream", async () => {
+    const stream = () => new Blob(["a", "b"]).stream().pipeThrough(new CompressionStream("gzip"));
+    const unpacked = () => stream().pipeThrough(new DecompressionStream("gzip"));
+    const agent = await start(replying(() => new Response(unpacked()).text()));
+    expect((await agent.send("x")).text).toBe("ab");
   });
 
   it("works under node:test, and lets the process end", async () => {
