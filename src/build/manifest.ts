@@ -2,6 +2,7 @@
 import path from "node:path";
 import { z } from "zod";
 import { eventTypeProblem } from "../protocol/contract.js";
+import type { JsonValue } from "../protocol/json.js";
 import { toJsonSchema } from "../protocol/json-schema.js";
 import { DURATION_ADVICE, parseDuration } from "../protocol/duration.js";
 import {
@@ -36,22 +37,28 @@ const distinctBy = <Item>(key: keyof Item & string): [(items: Item[]) => boolean
   `has the same ${key} twice`,
 ];
 
+const json = z.custom<JsonValue>(
+  (value) => z.json().safeParse(value).success,
+  "must be JSON, with no Date, Map, Set, class instance or undefined in it",
+);
+
 const setting = z
   .strictObject({
     key: z.string().min(1),
     type: z.enum(["string", "number", "boolean", "json", "secret"]),
     required: z.boolean().optional(),
     userWritable: z.boolean().optional(),
-    default: z.json().optional(),
+    default: json.optional(),
     description: z.string().optional(),
   })
-  .refine(
-    (declared) =>
-      declared.default === undefined ||
-      declared.type === "json" ||
-      typeof declared.default === declared.type,
-    "has a default of another type. A secret has none: set it with dormer config",
-  );
+  .superRefine(({ key, type, default: given }, context) => {
+    if (given === undefined || type === "json" || typeof given === type) return;
+    context.addIssue(
+      type === "secret"
+        ? `"${key}" is a secret, so it has no default. Set it with dormer config`
+        : `"${key}" must have a ${type} as its default`,
+    );
+  });
 
 const alias = z
   .string()
@@ -83,7 +90,7 @@ const configSchema = z.strictObject({
     ),
   version: z.string().min(1).default("0.0.0"),
   entry: z.string().optional(),
-  config: z.record(z.string(), z.json()).default({}),
+  config: z.record(z.string(), json).default({}),
   settings: z
     .array(setting)
     .refine(...distinctBy("key"))

@@ -52,13 +52,18 @@ function toWire(value: unknown, name: string): WireValue {
     return Number.isFinite(value) ? value : { real: String(value) };
   }
   if (isBytes(value)) return { blob: toBase64(value) };
-  const advice =
-    value instanceof Date
-      ? "a Date. Pass its getTime() or toISOString()"
-      : typeof value === "object"
-        ? "an object. Pass JSON.stringify of it"
-        : `${typeof value === "number" ? "NaN" : typeof value}. Pass null for no value`;
-  throw new TypeError(`SQL parameter ${name} is ${advice}.`);
+  throw new TypeError(`SQL parameter ${name} is ${adviceFor(value)}.`);
+}
+
+function adviceFor(value: unknown): string {
+  if (value instanceof Date) return "a Date. Pass its getTime() or toISOString()";
+  if (typeof value !== "object") {
+    return `${typeof value === "number" ? "NaN" : typeof value}. Pass null for no value`;
+  }
+  const isTemporal = Object.prototype.toString.call(value).startsWith("[object Temporal.");
+  return isTemporal
+    ? "a Temporal value. Pass its toString()"
+    : "an object. Pass JSON.stringify of it";
 }
 
 export function fromWire(value: WireValue): SqlValue {

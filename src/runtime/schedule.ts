@@ -20,7 +20,10 @@ export function toScheduleCall(key: string, when: ScheduleTime, payload: unknown
   const call = { kind: "schedule", key, payload } as const;
   if ("cron" in time) return { ...call, ...time };
   if ("in" in time) {
-    const ms = parseDuration(time.in);
+    const isTemporal = typeof time.in === "object" && "total" in time.in;
+    const ms = parseDuration(
+      isTemporal ? (time.in as Temporal.Duration).total("milliseconds") : time.in,
+    );
     if (ms === undefined) throw new TypeError(`ctx.schedule: "in" ${DURATION_ADVICE}.`);
     return { ...call, in: ms };
   }

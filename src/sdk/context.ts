@@ -44,7 +44,8 @@ export interface Files {
 }
 
 export type ScheduleTime =
-  | { in: Duration }
+  /** The last is a `Temporal.Duration` of days or smaller units. */
+  | { in: Duration | { total(unit: "milliseconds"): number } }
   /** The last is a `Temporal.Instant` or `Temporal.ZonedDateTime`. */
   | { at: Date | number | string | { readonly epochMilliseconds: number } }
   /** Five fields, or six with seconds. The time zone is an IANA name, UTC by default. */

@@ -65,6 +65,11 @@ it.each([
   [`export default { entry: "./gone.ts" };`, "gone.ts does not exist"],
   [`export default { entri: "a.ts" };`, /dormer\.config\.ts: .*"entri"/],
   [`export default { lifecycle: { idleTimeout: "soon" } };`, /idleTimeout must be .*"5m"/],
+  [`export default { config: { since: new Date() } };`, "config.since must be JSON"],
+  [
+    `export default { settings: [{ key: "n", type: "number", default: "5" }] };`,
+    '"n" must have a number as its default',
+  ],
   [`export default { fetch: { allow: ["example.com"] } };`, "fetch.allow.0 must be an origin"],
 ])("says what is wrong with the config %j", async (config, expected) => {
   expect(await problemWith({ "dormer.config.ts": config })).toMatch(expected);

@@ -131,23 +131,28 @@ describe("on a fake clock", () => {
     expect([fired(), fork.published]).toEqual([["01-01T01:00"], []]);
   });
 
-  it.runIf(globalThis.Temporal)("takes Temporal's exact times, and no plain one", async () => {
-    class Planner extends BaseAgent {
-      async onMessage(ctx) {
-        const morning = Temporal.PlainDateTime.from("2030-06-01T09:00");
-        const zoned = morning.toZonedDateTime("Asia/Tokyo");
-        await ctx.schedule("zoned", { at: zoned });
-        await ctx.schedule("instant", { at: zoned.toInstant().add({ hours: 1 }) });
-        await ctx.schedule("plain", { at: morning });
+  it.runIf(globalThis.Temporal)(
+    "takes Temporal's exact times and durations, and no plain one",
+    async () => {
+      class Planner extends BaseAgent {
+        async onMessage(ctx) {
+          const morning = Temporal.PlainDateTime.from("2030-06-01T09:00");
+          const zoned = morning.toZonedDateTime("Asia/Tokyo");
+          await ctx.schedule("zoned", { at: zoned });
+          await ctx.schedule("instant", { at: zoned.toInstant().add({ hours: 1 }) });
+          await ctx.schedule("duration", { in: Temporal.Duration.from({ days: 200, hours: 2 }) });
+          await ctx.schedule("plain", { at: morning });
+        }
       }
-    }
-    const agent = await startFake(Planner, { now: new Date("2030-01-01") });
-    expect((await agent.send("plan")).error.message).toContain("needs a time zone");
-    expect(agent.schedules).toMatchObject([
-      { key: "zoned", at: new Date("2030-06-01T00:00Z") },
-      { key: "instant", at: new Date("2030-06-01T01:00Z") },
-    ]);
-  });
+      const agent = await startFake(Planner, { now: new Date("2030-01-01") });
+      expect((await agent.send("plan")).error.message).toContain("needs a time zone");
+      expect(agent.schedules).toMatchObject([
+        { key: "zoned", at: new Date("2030-06-01T00:00Z") },
+        { key: "instant", at: new Date("2030-06-01T01:00Z") },
+        { key: "duration", at: new Date("2030-07-20T02:00Z") },
+      ]);
+    },
+  );
 
   it("takes a leap day, and a zoned time as JSON writes it", async () => {
     const { agent, schedule } = await reminder();

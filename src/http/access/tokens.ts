@@ -82,7 +82,7 @@ export class Tokens {
     const expected = Buffer.from(signed + signature.digest("base64url"));
     const given = Buffer.from(token);
     if (given.length === expected.length && timingSafeEqual(given, expected)) return;
-    throw new errors.JWSSignatureVerificationFailed();
+    throw new errors.JWSSignatureVerificationFailed("this server did not issue it");
   }
 }
 
