@@ -3,43 +3,55 @@
  * value is the original, so the push would be lost. A container that is assigned to the last key that
  * was read and found missing is therefore watched, and its changes are passed on to the copy.
  */
-import type { JsonObject, JsonValue } from "../protocol/json.js";
-import { type Container, isContainer } from "./containers.js";
+import type { Container } from "./containers.js";
 import { copyJson } from "./copy-json.js";
-import { objectEdits } from "./edits.js";
 import { StateValueError } from "./errors.js";
-import { type StateNode, nodeOfProxy } from "./node.js";
-import { editMembers, splice } from "./writes.js";
+import type { StateNode } from "./node.js";
+import { matches, outlineOf, repeatChanges } from "./outline.js";
 
 /** An older one is let go: code that still holds it is rare, and each costs time at every read. */
 const MAX_WATCHED = 16;
-/** One that starts larger is no initial value. One that grows larger is checked only on saving. */
+/** One that starts larger is no initial value. */
 const CHEAP_CHARS = 4096;
+/** One that grows larger is checked at reads until this much has been, and then only on saving. */
+const CHECKED_CHARS = 2 ** 22;
 
 interface Initializer {
   original: Container;
   copy: StateNode;
-  /** What both were when they last agreed. */
+  /** What each was when they last agreed. */
+  outline: unknown;
   json: string;
+  checkedChars: number;
   isKept?: boolean;
+  /** The original may hold a part of the state that leads back to it. */
+  isPassingOn?: boolean;
 }
 
 export class Initializers {
   private watched: Initializer[] = [];
-  /** The latest one, until the state is next touched. */
-  private fresh: Initializer | undefined;
   private missNode: StateNode | undefined;
   private missKey = "";
 
-  /** Call it before each read or write of the state. */
-  beforeAccess(isRoot: boolean): void {
-    if (this.watched.length === 0) return;
-    const { fresh } = this;
-    this.fresh = undefined;
-    if (fresh) this.passOn(fresh);
-    if (!isRoot) return;
+  /** Call it before each read or write of a node's members. */
+  beforeAccess(node: StateNode): void {
     for (const initializer of this.watched) {
-      if (initializer.json.length <= CHEAP_CHARS) this.passOn(initializer);
+      const size = initializer.json.length;
+      if (size <= CHEAP_CHARS) {
+        // `console.log` looks behind the proxies, at whatever was reached from the root.
+        if (!node.parent || node.isWithin(initializer.copy)) this.passOn(initializer);
+      } else if (initializer.checkedChars < CHECKED_CHARS && node.isWithin(initializer.copy)) {
+        initializer.checkedChars += size;
+        this.passOn(initializer);
+      }
+    }
+  }
+
+  /** Call it before a node's data is read whole, from behind its proxy. */
+  beforeCopy(node: StateNode): void {
+    this.beforeAccess(node);
+    for (const initializer of this.watched) {
+      if (initializer.copy.isWithin(node)) this.passOn(initializer);
     }
   }
 
@@ -55,14 +67,13 @@ export class Initializers {
   watch(original: Container, copy: StateNode): void {
     this.missNode = undefined;
     const json = JSON.stringify(copy.raw);
-    if (json.length > CHEAP_CHARS || holdsState(original)) return;
+    if (json.length > CHEAP_CHARS) return;
     const passing = this.watched.filter(({ isKept }) => !isKept);
     if (passing.length === MAX_WATCHED) {
       this.passOn(passing[0]!);
       this.watched = this.watched.filter((other) => other !== passing[0]);
     }
-    this.fresh = { original, copy, json };
-    this.watched.push(this.fresh);
+    this.watched.push({ original, copy, outline: outlineOf(original), json, checkedChars: 0 });
   }
 
   passOnAll(): void {
@@ -76,15 +87,16 @@ export class Initializers {
 
   forget(): void {
     if (this.watched.length > 0) this.watched = this.watched.filter(({ isKept }) => isKept);
-    this.fresh = this.missNode = undefined;
+    this.missNode = undefined;
   }
 
   private passOn(initializer: Initializer): void {
-    const { original, copy, json } = initializer;
+    const { original, copy, outline, json } = initializer;
+    if (initializer.isPassingOn || matches(original, outline)) return;
+    initializer.isPassingOn = true;
     try {
-      const current = copyJson(original, copy.locate());
-      initializer.json = JSON.stringify(current);
-      if (initializer.json === json) return;
+      // Validated whole, so that a refused change leaves nothing of itself.
+      copyJson(original, copy.locate());
       if (JSON.stringify(copy.raw) !== json) {
         throw new StateValueError(
           copy.locate(),
@@ -92,29 +104,14 @@ export class Initializers {
           "After assigning, read it back from the state, and change that.",
         );
       }
-      if (Array.isArray(copy.raw)) updateItems(copy, current as JsonValue[]);
-      else editMembers(copy, objectEdits(copy.raw, current as JsonObject));
+      repeatChanges(original, outline as Container, copy);
+      initializer.outline = outlineOf(original);
+      initializer.json = JSON.stringify(copy.raw);
+      initializer.isPassingOn = false;
     } catch (error) {
       // Reported once, rather than at every later read.
       this.watched = this.watched.filter((other) => other !== initializer);
       throw error;
     }
   }
-}
-
-/** Leaves the unchanged items where they are, so that references to them stay live. */
-function updateItems(node: StateNode, items: JsonValue[]): void {
-  const stored = node.raw as JsonValue[];
-  const differs = (item: JsonValue, index: number): boolean =>
-    JSON.stringify(item) !== JSON.stringify(items[index]);
-  const start = stored.some(differs) ? stored.findIndex(differs) : stored.length;
-  splice(node, start, stored.length - start, items.slice(start));
-}
-
-/** Such a value changes whenever the state does, and its copy must not follow. */
-function holdsState(value: unknown): boolean {
-  return (
-    isContainer(value) &&
-    (nodeOfProxy(value) !== undefined || Object.values(value).some(holdsState))
-  );
 }

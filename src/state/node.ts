@@ -9,6 +9,8 @@ import type { Ledger } from "./ledger.js";
 
 /** The key at which a proxy gives up its node. */
 export const NODE = Symbol("node");
+/** The key at which it gives up its data, brought up to date. */
+export const RAW = Symbol("raw");
 
 const nodes = new WeakMap<Container, StateNode>();
 
@@ -64,6 +66,10 @@ export class StateNode {
     if (child) child.parent = undefined;
   }
 
+  isWithin(outer: StateNode): boolean {
+    return this === outer || (this.parent?.isWithin(outer) ?? false);
+  }
+
   memberCount(): number {
     if (Array.isArray(this.raw)) return this.raw.length;
     return (this.keyCount ??= Object.keys(this.raw).length);
@@ -76,7 +82,7 @@ export class StateNode {
     return place;
   }
 
-  private keyOf(child: StateNode): Key {
+  keyOf(child: StateNode): Key {
     const items = this.raw;
     if (!Array.isArray(items)) return child.key;
 
@@ -106,5 +112,5 @@ export function nodeOfProxy(value: unknown): StateNode | undefined {
 
 /** The data behind a proxy, for reading only. Any other value is returned as it is. */
 export function unwrap<T>(value: T): T {
-  return (nodeOfProxy(value)?.raw ?? value) as T;
+  return nodeOfProxy(value) ? (value as { [RAW]: T })[RAW] : value;
 }

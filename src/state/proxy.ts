@@ -8,8 +8,8 @@ import { isArrayIndex, isContainer, type Container } from "./containers.js";
 import { arrayKeyError, holeError } from "./copy-json.js";
 import { below, StateValueError, type Location } from "./errors.js";
 import type { Initializers } from "./initializers.js";
-import { NODE, type StateNode } from "./node.js";
-import { assign, removeKey, splice } from "./writes.js";
+import { NODE, RAW, type StateNode, nodeOfProxy } from "./node.js";
+import { assign, assignItem, removeKey, splice } from "./writes.js";
 
 const ATTRIBUTES = ["writable", "enumerable", "configurable"] as const;
 
@@ -25,7 +25,11 @@ class Traps implements ProxyHandler<Container> {
 
   get(raw: Container, key: string | symbol): unknown {
     if (key === NODE) return this.node;
-    this.initializers.beforeAccess(!this.node.parent);
+    if (key === RAW) {
+      this.initializers.beforeCopy(this.node);
+      return raw;
+    }
+    this.initializers.beforeAccess(this.node);
     const value = (raw as Record<string | symbol, unknown>)[key];
     if ((value === undefined || value === null) && typeof key === "string")
       this.initializers.missed(this.node, key);
@@ -39,7 +43,18 @@ class Traps implements ProxyHandler<Container> {
     );
   }
 
+  has(raw: Container, key: string | symbol): boolean {
+    this.initializers.beforeAccess(this.node);
+    return key in raw;
+  }
+
+  ownKeys(raw: Container): (string | symbol)[] {
+    this.initializers.beforeAccess(this.node);
+    return Reflect.ownKeys(raw);
+  }
+
   getOwnPropertyDescriptor(raw: Container, key: string | symbol): PropertyDescriptor | undefined {
+    this.initializers.beforeAccess(this.node);
     const descriptor = Reflect.getOwnPropertyDescriptor(raw, key);
     if (descriptor && isContainer(descriptor.value)) descriptor.value = this.get(raw, key);
     return descriptor;
@@ -50,12 +65,12 @@ class Traps implements ProxyHandler<Container> {
       throw new StateValueError(this.node.locate(), "have a symbol as a key", "Use a string.");
     }
     const initializes = this.initializers.wasJustMissed(this.node, key);
-    this.initializers.beforeAccess(false);
+    this.initializers.beforeAccess(this.node);
     if (Array.isArray(raw)) this.setOnArray(raw, key, value);
     else if (value === undefined) removeKey(this.node, key);
     else assign(this.node, key, value);
 
-    if (initializes && isContainer(value)) {
+    if (initializes && isContainer(value) && !nodeOfProxy(value)) {
       const copy = (raw as Record<string, Container>)[key]!;
       this.initializers.watch(value, this.node.child(copy, Array.isArray(raw) ? Number(key) : key));
     }
@@ -63,6 +78,7 @@ class Traps implements ProxyHandler<Container> {
   }
 
   deleteProperty(raw: Container, key: string | symbol): boolean {
+    this.initializers.beforeAccess(this.node);
     if (typeof key === "symbol" || !Object.hasOwn(raw, key)) return true;
     if (!Array.isArray(raw)) {
       removeKey(this.node, key);
@@ -109,7 +125,7 @@ class Traps implements ProxyHandler<Container> {
     }
     if (!isArrayIndex(key)) throw arrayKeyError(this.at(key));
     if (Number(key) > items.length) throw holeError(this.at(items.length));
-    assign(this.node, Number(key), value);
+    assignItem(this.node, Number(key), value);
   }
 
   private at(key: string | number): Location {

@@ -35,6 +35,73 @@ describe("a value that fills a missing key", () => {
     expect(saved(group)).toEqual(group({}));
   });
 
+  const todos = [
+    { id: 1, group: "a" },
+    { id: 2, group: "b" },
+    { id: 3, group: "a" },
+  ];
+  it.each([
+    ({ todos, groups }) => todos.forEach((todo) => (groups[todo.group] ??= []).push(todo.id)),
+    ({ todos, groups }) =>
+      todos.forEach((todo) => ((groups[todo.group] ??= { n: 0 }).n += todo.id)),
+    (state) => {
+      state.todos = state.todos.map((todo) => {
+        (todo.notes ??= []).push(todo.id);
+        return { ...todo, seen: true };
+      });
+    },
+    ({ todos, done }) => {
+      const [first] = todos;
+      (first.notes ??= []).push(first.id);
+      done.push(todos.shift());
+    },
+    ({ todos: [first], done }) => {
+      (first.meta ??= {}).owner = first.id;
+      done.push(first.meta.owner);
+    },
+    ({ groups, done }) => {
+      const group = (groups.a ??= { gone: 1 });
+      const stored = groups.a;
+      group.x = 1;
+      done.push("x" in stored);
+      group.y = 2;
+      done.push(Object.keys(stored));
+      group.z = 3;
+      done.push(Object.hasOwn(stored, "z"));
+      group.gone = undefined;
+      delete group.x;
+    },
+    (state) => (state.groups.a ??= { ...state.template }).visits++,
+    (state) => (state.open ??= [...state.todos]).push({ id: 4 }),
+    (state) => (state.open ??= state.todos.filter(({ id }) => id > 1)).pop(),
+    (state) => {
+      const cart = (state.cart ??= { items: [{ n: 1 }], tags: [] });
+      const item = state.cart.items[0];
+      cart.items.push({ n: 2 });
+      cart.items[0].n++;
+      item.n *= 10;
+    },
+    ({ groups, done }) => {
+      const log = (groups.log ??= []);
+      for (let n = 0; n < 2000; n++) log.push(`line ${n}`);
+      done.push(groups.log.length, groups.log.filter(Boolean).length);
+    },
+  ])("does what plain code does, whatever else is read meanwhile: %#", (change) => {
+    const data = { todos, groups: {}, done: [], template: { tags: ["new"], visits: 0 } };
+    const plain = structuredClone(data);
+    change(plain);
+    expect(saved(change, structuredClone(data))).toEqual(plain);
+  });
+
+  it("refuses a change that is not JSON, whole", () => {
+    const data = saved((state) => {
+      const note = (state.note ??= {});
+      Object.assign(note, { text: "a", self: note });
+      expect(() => state.note).toThrow("state.note.self cannot be part of a cycle");
+    });
+    expect(data).toEqual({ note: {} });
+  });
+
   it("can be held, and its changes read back from the state", () => {
     saved((state) => {
       const cart = (state.cart ??= { items: [] });

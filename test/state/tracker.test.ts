@@ -1,7 +1,7 @@
 import { inspect } from "node:util";
 import { describe, expect, it } from "vitest";
 import { StateTracker } from "../../src/state/tracker.js";
-import { add, clone, items, remove, replace, track } from "./track.js";
+import { add, clone, items, oracle, remove, replace, track } from "./track.js";
 
 describe("patches", () => {
   it.each([
@@ -224,4 +224,16 @@ describe("restore", () => {
     shape.n = 1;
     expect(tracker.takePatch()).toEqual([replace("/list/0/n", 8)]);
   });
+});
+
+it("keeps items' identities through a splice that a library makes one assignment at a time", () => {
+  const initial = { list: [1, 2, 3, 4, 5].map((id) => ({ id })) };
+  const { state, take } = track(initial);
+  const { list } = state;
+  const last = list.at(-1);
+  for (const item of list.filter(({ id }) => id % 2 === 0)) {
+    Array.prototype.splice.call(list, list.indexOf(item), 1);
+  }
+  last.id = 50;
+  expect(oracle(initial, take())).toEqual({ list: [{ id: 1 }, { id: 3 }, { id: 50 }] });
 });
