@@ -1,10 +1,11 @@
-import { readFileSync, statSync, writeFileSync } from "node:fs";
+import { copyFileSync, cpSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { DatabaseSync, backup } from "node:sqlite";
 import { expect, it } from "vitest";
 import { Database } from "../../src/store/sqlite/driver.js";
 import { openSqliteStore } from "../../src/store/sqlite/index.js";
 import { FORMAT_VERSION } from "../../src/store/sqlite/schema.js";
-import { createSession } from "./fixtures.js";
+import { createSession, searchIds } from "./fixtures.js";
 import { openParts, temporaryFolder } from "./sqlite-fixtures.js";
 
 function runSql(directory, sql) {
@@ -31,6 +32,31 @@ it("leaves all its data in the one file when it is closed", async () => {
   const reopened = await openSqliteStore({ directory: copy });
   expect(await reopened.getSession("a")).toMatchObject({ id: "a" });
   await reopened.close();
+});
+
+it.each(["online", "stopped"])("refuses a crash's log under a backup made %s", async (how) => {
+  const [live, crashed] = [temporaryFolder(), temporaryFolder()];
+  const copy = join(temporaryFolder(), "backup");
+  let store = await openSqliteStore({ directory: live });
+  await createSession(store, "early");
+  if (how === "online") {
+    using reader = new DatabaseSync(join(live, "dormer.db"), { readOnly: true });
+    await backup(reader, copy);
+  } else {
+    await store.close();
+    copyFileSync(join(live, "dormer.db"), copy);
+    store = await openSqliteStore({ directory: live });
+  }
+  await createSession(store, "late");
+  cpSync(live, crashed, { recursive: true });
+  await store.close();
+
+  copyFileSync(copy, join(crashed, "dormer.db"));
+  await expectRefusal(crashed, "move the -wal and -shm files away");
+  for (const name of ["dormer.db-wal", "dormer.db-shm"]) rmSync(join(crashed, name));
+  const restored = await openSqliteStore({ directory: crashed });
+  expect(await searchIds(restored)).toEqual(["early"]);
+  await restored.close();
 });
 
 it("keeps its folder and files from other users of the machine", async () => {

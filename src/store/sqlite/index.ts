@@ -6,6 +6,7 @@ import { Core } from "./core.js";
 import type { Database } from "./driver.js";
 import { lockFolder } from "./folder-lock.js";
 import { openDatabase } from "./open-database.js";
+import { guardAgainstStaleLog } from "./stale-log.js";
 import { sqliteStore, storeOver } from "./sqlite-store.js";
 import { FOLD_LIMITS } from "./tail.js";
 
@@ -24,6 +25,7 @@ export async function openSqliteStore(
     const path = join(options.directory, "dormer.db");
     // The folder may be an existing one that others can read. SQLite's side files copy this mode.
     await writeFile(path, "", { flag: "a", mode: 0o600 });
+    await guardAgainstStaleLog(path);
     database = openDatabase(path);
     return sqliteStore(database, FOLD_LIMITS, unlock);
   } catch (error) {
