@@ -34,6 +34,17 @@ it("deploys, lists, rolls back and deletes", async () => {
   expect((await run("agents", "--json")).stdout).toBe("[]\n");
 });
 
+it("rolls a fix back to what it replaced, not to the release that was taken back", async () => {
+  const { run } = await start();
+  const deploy = (version) => run("deploy", counter(version), "--version", version);
+  const rollBack = async () => (await run("rollback", "agent")).stdout;
+  for (const version of ["good", "bad"]) await deploy(version);
+  expect(await rollBack()).toContain("version good");
+  for (const version of ["fix", "fix", "bad"]) await deploy(version);
+  expect(await rollBack()).toContain("version fix");
+  expect(await rollBack()).toContain("version good");
+});
+
 it("keeps a version as it is, and keeps it serving when another does not load", async () => {
   const { url, run } = await start();
   await run("deploy", counter("one"));

@@ -9,6 +9,8 @@ export interface Version {
   hash: string;
   deployedAt: number;
   sizeBytes: number;
+  /** The hash of the one that was current when this one was last deployed. */
+  replaced?: string;
 }
 
 export interface AgentRecord {
@@ -44,15 +46,15 @@ export async function changeRecord(
 export function requireDeployable(
   agentId: string,
   record: AgentRecord | undefined,
-  { version, hash }: Version,
+  added: Version,
   definition: unknown,
 ): void {
   if (definition !== undefined && record && record.definition === undefined) {
     throw new Refusal("AgentHasCode", `The agent "${agentId}" has been deleted, or given code.`);
   }
-  const same = keptVersions(record, definition).find((earlier) => earlier.version === version);
-  if (same && same.hash !== hash) {
-    const message = `Version ${version} of "${agentId}" exists, with other content. Deploy it with a new --version.`;
+  const same = findVersion(record, added, definition);
+  if (same && same.hash !== added.hash) {
+    const message = `Version ${added.version} of "${agentId}" exists, with other content. Deploy it with a new --version.`;
     throw new Refusal("VersionExists", message);
   }
 }
@@ -63,14 +65,24 @@ export function withVersion(
   definition: unknown,
 ): AgentRecord {
   const versions = keptVersions(record, definition);
-  const isKnown = versions.some(({ version }) => version === added.version);
+  const known = findVersion(record, added, definition);
+  const replaced = record?.current === added.hash ? known?.replaced : record?.current;
+  const deployed = { ...(known ?? added), replaced };
   return {
-    versions: isKnown ? versions : [...versions, added],
+    versions: known ? versions.with(versions.indexOf(known), deployed) : [...versions, deployed],
     current: added.hash,
     createdAt: record?.current ? record.createdAt : added.deployedAt,
     updatedAt: added.deployedAt,
     definition,
   };
+}
+
+export function findVersion(
+  record: AgentRecord | undefined,
+  { version }: Version,
+  definition: unknown,
+): Version | undefined {
+  return keptVersions(record, definition).find((earlier) => earlier.version === version);
 }
 
 function keptVersions(record: AgentRecord | undefined, definition: unknown): Version[] {

@@ -16,6 +16,7 @@ import {
   type AgentRecord,
   DELETED,
   changeRecord,
+  findVersion,
   readRecords,
   requireDeployable,
   withVersion,
@@ -85,25 +86,26 @@ export class Releases {
       // Checked again as it is stored, because another node may deploy meanwhile.
       requireDeployable(id, this.#records.get(id), release, definition);
       const deployment = await this.#prepare(bundle);
-      const { versions } = await this.#change(id, (stored) => {
+      let isNew = false;
+      await this.#change(id, (stored) => {
         requireDeployable(id, stored, release, definition);
+        isNew = !findVersion(stored, release, definition);
         return withVersion(stored, release, definition);
       });
-      const isNew = versions.some((stored) => stored === release);
       return { agent: this.#activate(deployment), isNew };
     });
   }
 
-  /** By default, to the version that was deployed before the current one. */
+  /** By default, to the version that the current one replaced. */
   rollback(agentId: string, version?: string): Promise<AgentSummary> {
     return this.#queue.run(async () => {
       const { deployments, clock } = this.services;
       const { hash } = deployments.require(agentId);
       const versions = this.#records.get(agentId)?.versions ?? [];
-      const target =
-        version === undefined
-          ? versions[versions.findIndex((candidate) => candidate.hash === hash) - 1]
-          : versions.find((candidate) => candidate.version === version);
+      const { replaced } = versions.find((candidate) => candidate.hash === hash) ?? {};
+      const target = versions.find((candidate) =>
+        version === undefined ? candidate.hash === replaced : candidate.version === version,
+      );
       if (!target) {
         const known = versions.map((candidate) => candidate.version).join(", ") || "none";
         const what = version === undefined ? "earlier version" : `version ${version}`;
@@ -140,8 +142,10 @@ export class Releases {
 
   versions(agentId: string): AgentVersion[] {
     const current = this.services.deployments.require(agentId);
-    return (this.#records.get(agentId)?.versions ?? []).map(({ hash, deployedAt, ...rest }) => ({
-      ...rest,
+    const versions = this.#records.get(agentId)?.versions ?? [];
+    return versions.map(({ version, sizeBytes, hash, deployedAt }) => ({
+      version,
+      sizeBytes,
       deployedAt: isoTime(deployedAt),
       current: hash === current.hash,
     }));

@@ -8,11 +8,12 @@ import { route } from "./route.js";
 
 const HOUR_MS = 3_600_000;
 const YEAR_MS = 366 * 24 * HOUR_MS;
+const LIFETIME_ADVICE = "must be from 1 second to 366 days";
 
 const lifetime = z
   .union([z.string(), z.number()])
   .transform(parseDuration)
-  .pipe(z.number(DURATION_ADVICE).min(1000).max(YEAR_MS));
+  .pipe(z.number(DURATION_ADVICE).min(1000, LIFETIME_ADVICE).max(YEAR_MS, LIFETIME_ADVICE));
 
 const claims = schemas.object.refine(
   (given) => !Object.keys(given).some((name) => name === "roles" || isTokensOwnClaim(name)),
