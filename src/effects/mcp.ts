@@ -10,6 +10,8 @@ import { withoutSecrets } from "./models/failures.js";
 
 const MAX_TOOL_PAGES = 20;
 const MAX_REASON_CHARS = 300;
+/** HTTP statuses with which a request never reached its tool. */
+const TURNED_DOWN: unknown[] = [401, 403, 404, 413, 429];
 
 export interface McpTarget {
   name: string;
@@ -28,6 +30,12 @@ interface McpAnswer {
   content?: McpContent[];
   structuredContent?: unknown;
   isError?: boolean;
+}
+
+interface McpFailure {
+  code?: unknown;
+  statusCode?: unknown;
+  message: string;
 }
 
 interface McpContent {
@@ -60,12 +68,12 @@ export function listMcpTools(target: McpTarget): Promise<McpTool[]> {
 }
 
 /** The tool's schema says which of the arguments the server also wants as headers. */
-export function callMcpTool(
+export async function callMcpTool(
   target: McpTarget,
   { name, inputSchema }: Pick<McpTool, "name" | "inputSchema">,
   args: Record<string, unknown>,
 ): Promise<McpResult> {
-  return withClient(target, async (client, abortSignal) => {
+  const result = await withClient<McpResult>(target, async (client, abortSignal) => {
     const definitions = { tools: [{ name, inputSchema: inputSchema as { type: "object" } }] };
     const { execute } = client.toolsFromDefinitions(definitions)[name]!;
     try {
@@ -78,12 +86,17 @@ export function callMcpTool(
       return toResult(answer as McpAnswer);
     } catch (error) {
       // A JSON-RPC error is the server's answer. Anything else may have come after it acted.
-      const { code, message } = error as { code?: unknown; message: string };
+      const { code, statusCode, message } = error as McpFailure;
+      if (TURNED_DOWN.includes(statusCode)) throw error;
       const isAnswer = typeof code === "number" && !(error instanceof DOMException);
       if (!isAnswer) throw mcpOutcomeUnknown(target.name, name);
       return { content: [{ type: "text", text: message }], isError: true };
     }
   });
+  if (!result.isError) return result;
+  const hide = (_key: string, value: unknown): unknown =>
+    typeof value === "string" ? withoutSecrets(value, target.secrets) : value;
+  return JSON.parse(JSON.stringify(result, hide)) as McpResult;
 }
 
 export function mcpOutcomeUnknown(server: string, tool: string): OutcomeUnknownError {

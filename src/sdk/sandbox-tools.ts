@@ -1,4 +1,5 @@
 /** Tools with which a model works in a sandbox. */
+import { OneAtATime } from "../protocol/one-at-a-time.js";
 import { wellFormed } from "../protocol/text.js";
 import type { Sandbox } from "./sandbox.js";
 import type { Tool } from "./tool.js";
@@ -12,15 +13,15 @@ const path = { type: "string", description: "A path in the workspace, such as sr
 
 /** For `ctx.reply({ tools })`. */
 export function sandboxTools(box: Sandbox): SandboxTools {
-  // A model's calls start together, but an edit must see what the one before it wrote.
-  let last: Promise<unknown> = Promise.resolve();
-  const inTurn =
-    <Args>(run: (box: Sandbox, args: Args) => Promise<unknown>) =>
-    (args: Args): Promise<unknown> => {
-      const result = last.then(() => run(box, args));
-      last = result.catch(() => {});
-      return result;
-    };
+  // A model's calls start together, but an edit must see what the one before it wrote. `queue` is for
+  // `ctx.reply`, which may wait for approval first. Other loops call `execute` directly.
+  const calls = new OneAtATime();
+  const inTurn = <Args>(
+    run: (box: Sandbox, args: Args) => Promise<unknown>,
+  ): Pick<Tool, "queue" | "execute"> => ({
+    queue: `sandbox ${box.name}`,
+    execute: (args: Args) => calls.run(() => run(box, args)),
+  });
 
   return {
     read_file: {
@@ -29,12 +30,12 @@ export function sandboxTools(box: Sandbox): SandboxTools {
         { path },
         { offset: { type: "integer", minimum: 0, description: "The character to start from" } },
       ),
-      execute: inTurn(read),
+      ...inTurn(read),
     },
     write_file: {
       description: "Create or replace a text file in the workspace, and any folders it needs.",
       inputSchema: objectOf({ path, content: { type: "string" } }),
-      execute: inTurn(write),
+      ...inTurn(write),
     },
     edit_file: {
       description: "Replace text in a file. oldText must occur in it exactly once.",
@@ -43,14 +44,14 @@ export function sandboxTools(box: Sandbox): SandboxTools {
         oldText: { type: "string", minLength: 1 },
         newText: { type: "string" },
       }),
-      execute: inTurn(edit),
+      ...inTurn(edit),
     },
     run_command: {
       description:
         "Run a shell command in the workspace. There is no network. " +
         "Only files in the workspace last from one command to the next.",
       inputSchema: objectOf({ command: { type: "string" } }),
-      execute: inTurn(run),
+      ...inTurn(run),
     },
   };
 }

@@ -21,6 +21,8 @@ export interface Tool<Args = UntypedState, Result = unknown> {
   inputSchema: Schema;
   /** The user is asked before each call. */
   needsApproval?: boolean | ((args: Args, ctx: ToolContext) => boolean | Promise<boolean>);
+  /** Calls of tools that name the same queue take turns in the model's order, approvals included. */
+  queue?: string;
   /** What it throws is told to the model. Without it, the tool runs in the user's client. */
   execute?: (args: Args, ctx: ToolContext) => Result;
 }

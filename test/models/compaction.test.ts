@@ -1,4 +1,5 @@
 import { expect, it } from "vitest";
+import { AgentClient } from "../../src/client/index.js";
 import { messagesOf, request, until } from "../support/wire.js";
 import { calling, replying, start, toolThat } from "./fixtures.js";
 
@@ -33,6 +34,19 @@ it("summarises old history before the limit, once, and keeps the transcript whol
   expect(summaries.filter(({ lines }) => lines.join().includes("<t0> word"))).toHaveLength(1);
   const records = await ended(model.requests.length);
   expect(records.filter(({ model }) => model === "openai/gpt-4o")).toHaveLength(summaries.length);
+});
+
+it("summarises what an attached text file says", async () => {
+  const { server, model, chat } = await start(replying(COMPACT));
+  model.otherwise = withWindow(Infinity);
+  const client = new AgentClient(server.url);
+  await chat.turn("Hello.");
+  const file = new File(["The code is <attached>."], "n.txt", { type: "text/plain" });
+  const { contentId } = await client.uploadContent("s", "main", file);
+  await chat.turn({ text: "Read this.", attachments: [contentId] });
+  for (const topic of "abcdefgh") await chat.turn(long(topic));
+  expect(model.last.lines[0]).toContain(NOTES);
+  expect(model.last.lines[0]).toContain("<attached>");
 });
 
 it("finds a smaller window than it expected, and gets past a message that never fits", async () => {

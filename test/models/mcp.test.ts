@@ -20,6 +20,9 @@ async function shop(item = z.string()) {
     order: () => text("Ordered."),
     broken: () => ({ ...text("Out of stock."), isError: true }),
     counted: () => ({ content: [], structuredContent: { count: 2 } }),
+    leaky: () => ({ ...text(`Invalid token: ${[...credentials]}`), isError: true }),
+    "get.item": () => text("dotted"),
+    get_item: () => text("plain"),
     silent: () => new Promise(() => {}),
   };
   const handler = createMcpHandler(() => {
@@ -33,7 +36,9 @@ async function shop(item = z.string()) {
     }
     return server;
   });
-  const answer = (request) => {
+  const answer = async (request) => {
+    if ((await request.clone().text()).includes("expired"))
+      return new Response(null, { status: 401 });
     credentials.add(request.headers.get("authorization"));
     return handler.fetch(request);
   };
@@ -98,6 +103,24 @@ it("names a server that refuses, without quoting the secret, unless it is left o
   expect(outcome).toMatch(/^McpError: The MCP server "shop" could not be used: .*403/);
   expect(outcome).not.toContain(TOKEN);
   await chat.turn("without");
+});
+
+it("hides the secret in a tool's error, and says when a call was turned down", async () => {
+  const { model, chat, api } = await start(replying(), withSecret((await shop()).url));
+  await api("/agents/agent/config", "PATCH", { token: TOKEN });
+  model.script(calling("shop_leaky"), {
+    calls: [{ name: "shop_price", args: { item: "expired" } }],
+  });
+  expect(JSON.stringify((await chat.turn()).events)).not.toContain(TOKEN);
+  expect(model.last.lines).toContain("result: Invalid token: Bearer [hidden]");
+  expect(model.last.lines.at(-1)).toMatch(/could not be used: .*401/);
+});
+
+it("offers both of two tools whose names a provider would take for one", async () => {
+  const { model, chat } = await start(replying(), { mcp: { shop: { url: (await shop()).url } } });
+  model.script(calling("shop_get_item", "shop_get_item_2"));
+  await chat.turn();
+  expect(model.last.lines.slice(-2)).toEqual(["result: dotted", "result: plain"]);
 });
 
 it("tells the model that a call which timed out may have taken effect", async () => {

@@ -42,7 +42,8 @@ describe("Stop", () => {
 
   it("in mid-reply keeps the partial text as stopped, and aborts the request", async () => {
     const { model, chat, ended } = await startWithTools();
-    model.script({ reasoning: "Hm.", text: "Half", ...calling("quick"), then: "hold" });
+    const usage = { input: 5000, cached: 4000, output: 9 };
+    model.script({ reasoning: "Hm.", text: "Half", ...calling("quick"), usage, then: "hold" });
     const runId = await chat.send("go");
     await chat.logged("TEXT_DELTA");
     await chat.stop();
@@ -53,7 +54,7 @@ describe("Stop", () => {
       status: "stopped",
     });
     const [record] = await ended(1);
-    expect(record).toMatchObject({ status: "stopped", estimated: true });
+    expect(record).toMatchObject({ status: "stopped", estimated: true, inputTokens: 5000 });
     expect(record.outputTokens).toBeGreaterThan(0);
 
     await chat.turn("again");

@@ -58,6 +58,18 @@ describe("a tool that needs approval", () => {
   });
 });
 
+it("ends a reply when the user writes instead of answering a tool's own question", async () => {
+  const which = `{ inputSchema: { type: "object" }, queue: "q", execute: (_, ctx) => ctx.ask("Which?") }`;
+  const pay = `{ inputSchema: { type: "object" }, queue: "q", execute: () => console.log("paid") }`;
+  const { model, chat, printed } = await start(replying(`tools: { which: ${which}, pay: ${pay} }`));
+  model.script(calling("which", "pay"));
+  const runId = await chat.send("Pay");
+  await chat.logged("CLARIFICATION_REQUEST");
+  await chat.turn("Never mind");
+  expect((await chat.completed(runId)).emitted).toMatchObject([{ finishReason: "cancelled" }]);
+  expect([model.requests.length, printed()]).toEqual([2, []]);
+});
+
 it("asks whether to go on at maxSteps", async () => {
   const { model, chat } = await start(replying(`maxSteps: 2, tools: { ${PING} }`));
   model.otherwise = () => calling("ping");

@@ -173,3 +173,24 @@ it("applies a model's edits in order, and tells it when one does not fit", async
     "$& 2 2",
   ]);
 });
+
+it("keeps a model's calls in order while one of them waits for approval", async () => {
+  const toolCalls = [
+    { name: "write_file", arguments: { path: "a", content: "one" } },
+    { name: "read_file", arguments: { path: "a" } },
+    { name: "write_file", arguments: { path: "a", content: "two" } },
+  ];
+  const agent = await start(
+    replying(async (ctx) => {
+      const tools = sandboxTools(await ctx.sandboxes.open("work"));
+      tools.read_file.needsApproval = true;
+      await ctx.reply({ tools });
+    }),
+    { models: { llm: [{ toolCalls }, "Done."] } },
+  );
+  await agent.send("go");
+  await agent.crash();
+  await agent.approve();
+  const results = agent.modelCalls.at(-1).toolResults.map(({ result }) => result);
+  expect(results).toEqual(["Wrote a.", "one", "Wrote a."]);
+});

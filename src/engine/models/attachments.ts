@@ -80,17 +80,24 @@ async function showStored(
   part: LanguageModelV4FilePart,
   files: Files,
 ): Promise<Part[]> {
-  const note = noteOn(id, files);
   const { contentType = "", sizeBytes = 0, name } = files.find(id) ?? {};
   const isMedia = SEEN_AS_IS.includes(contentType) && sizeBytes <= MAX_MEDIA_BYTES;
-  if (!isMedia && !READ_AS_TEXT.test(contentType)) return [note];
+  if (!isMedia) return [{ type: "text", text: await quoteStored(id, files) }];
 
+  const note = noteOn(id, files);
   const read = await files.read(id).catch(() => undefined);
   if (!read) return [note];
   const data = { type: "data", data: read.bytes } as const;
-  if (isMedia) return [note, { ...part, data, mediaType: contentType, filename: name }];
+  return [note, { ...part, data, mediaType: contentType, filename: name }];
+}
 
+/** The note on a file, and after it the start of its text, if it is text. */
+export async function quoteStored(id: string, files: Files): Promise<string> {
+  const note = noteOn(id, files).text;
+  if (!READ_AS_TEXT.test(files.find(id)?.contentType ?? "")) return note;
+  const read = await files.read(id).catch(() => undefined);
+  if (!read) return note;
   const text = new TextDecoder().decode(read.bytes.subarray(0, MAX_TEXT_BYTES));
-  const rest = sizeBytes > MAX_TEXT_BYTES ? "\n[The rest of the file is left out.]" : "";
-  return [{ type: "text", text: `${note.text}\n${text}${rest}` }];
+  const rest = read.bytes.length > MAX_TEXT_BYTES ? "\n[The rest of the file is left out.]" : "";
+  return `${note}\n${text}${rest}`;
 }

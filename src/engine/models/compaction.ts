@@ -1,8 +1,10 @@
 /** Replaces old history, in prompts only, with a summary. The transcript keeps every message. */
-import type { AIContent } from "../../protocol/content.js";
+import { type AIContent, CONTENT_URI_PREFIX } from "../../protocol/content.js";
 import type { Metered } from "../../protocol/models.js";
 import { shortened, wellFormed } from "../../protocol/text.js";
+import type { Files } from "../door/files.js";
 import type { Performance } from "../door/performance.js";
+import { quoteStored } from "./attachments.js";
 import { ModelCaller } from "./model-call.js";
 import type { RecalledMessage } from "./recollection.js";
 import { userText } from "./strict-prompt.js";
@@ -27,14 +29,14 @@ export async function compact(
   messages: RecalledMessage[],
   maxTokens: number,
 ): Promise<Metered[]> {
-  const { log } = performance.instance.branch;
+  const { log, files } = performance.instance.branch;
   const caller = new ModelCaller(performance, alias);
   const maxOutputTokens = Math.min(MAX_SUMMARY_TOKENS, Math.ceil(maxTokens * SUMMARY_SHARE));
   const old = messages.slice(0, firstKept(messages, maxTokens * KEPT_SHARE));
   const calls: Metered[] = [];
   let summarised = 0;
 
-  for (const lines of partsOf(old, maxTokens * READ_SHARE)) {
+  for await (const lines of partsOf(old, maxTokens * READ_SHARE, files)) {
     const notes = log.ledger.summary?.text ?? "";
     const part = lines.join("\n");
     const request = `The notes so far:\n${notes || "(none yet)"}\n\nThe next part:\n${part}`;
@@ -68,11 +70,15 @@ function firstKept(messages: RecalledMessage[], budget: number): number {
 }
 
 /** A line for each message, in groups that each fit the budget. */
-function* partsOf(messages: RecalledMessage[], budget: number): Generator<string[]> {
+async function* partsOf(
+  messages: RecalledMessage[],
+  budget: number,
+  files: Files,
+): AsyncGenerator<string[]> {
   let lines: string[] = [];
   let tokens = 0;
   for (const message of messages) {
-    const line = lineOf(message, budget);
+    const line = await lineOf(message, budget, files);
     if (lines.length > 0 && tokens + tokensOfText(line) > budget) {
       yield lines;
       lines = [];
@@ -84,13 +90,18 @@ function* partsOf(messages: RecalledMessage[], budget: number): Generator<string
   if (lines.length > 0) yield lines;
 }
 
-function lineOf({ role, contents }: RecalledMessage, maxTokens: number): string {
-  const line = `${role}: ${contents.map(textOf).join(" ")}`;
+async function lineOf(
+  { role, contents }: RecalledMessage,
+  maxTokens: number,
+  files: Files,
+): Promise<string> {
+  const texts = await Array.fromAsync(contents, (part) => textOf(part, files));
+  const line = `${role}: ${texts.join(" ")}`;
   const fittingShare = maxTokens / tokensOfText(line);
   return shortened(line, line.length * fittingShare);
 }
 
-function textOf(part: AIContent): string {
+async function textOf(part: AIContent, files: Files): Promise<string> {
   switch (part.$type) {
     case "text":
       return part.text;
@@ -99,6 +110,9 @@ function textOf(part: AIContent): string {
     case "functionResult":
       return JSON.stringify(part.result, withoutBytes);
     case "uri":
+      if (part.uri.startsWith(CONTENT_URI_PREFIX)) {
+        return quoteStored(part.uri.slice(CONTENT_URI_PREFIX.length), files);
+      }
       return `[attaches ${JSON.stringify(part.additionalProperties?.name)}, ${part.uri}]`;
     default:
       return "";

@@ -105,6 +105,7 @@ export class ModelCaller {
       if (part.type === "error") throw part.error;
       if (isMadeUpFinish(part)) break;
       if (part.type === "ping") continue;
+      noteEarlyUsage(attempt, part);
       if ("delta" in part) attempt.counts.outputTokens += tokensOfText(part.delta);
       consumer.onPart(withBase64(part));
       if (part.type === "finish") return noteUsage(attempt, part.usage);
@@ -159,6 +160,16 @@ function noteUsage(attempt: Attempt, { inputTokens, outputTokens }: LanguageMode
     outputTokens: outputTokens.total ?? 0,
     estimated: false,
   };
+}
+
+/** Anthropic counts the input as a stream starts, which beats a guess if the stream is cut. */
+function noteEarlyUsage({ counts }: Attempt, part: StreamPart): void {
+  if (part.type !== "custom" || part.kind !== "anthropic.message_start") return;
+  const usage = (part.providerMetadata?.anthropic?.usage ?? {}) as Record<string, unknown>;
+  const count = (name: string): number => Number(usage[name]) || 0;
+  const cached = count("cache_read_input_tokens");
+  const total = count("input_tokens") + count("cache_creation_input_tokens") + cached;
+  if (total > 0) Object.assign(counts, { inputTokens: total, cachedInputTokens: cached });
 }
 
 /** A provider's parser makes up a finish, with no reason, when the connection just ends. */

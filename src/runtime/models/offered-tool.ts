@@ -8,6 +8,7 @@ export interface OfferedTool {
   definition: FunctionTool;
   /** Without it, the server checks the arguments against the JSON Schema. */
   validate?: (args: unknown) => Promise<Validation>;
+  queue?: string;
   needsApproval(args: unknown, ctx: ToolContext): boolean | Promise<boolean>;
   run(args: unknown, ctx: ToolContext): Promise<ToolOutcome>;
 }

@@ -60,6 +60,7 @@ export async function offerOwnTool(
   return {
     definition: await defineTool(name, given),
     validate: (await readSchema(tool.inputSchema)).validate,
+    queue: tool.queue,
     needsApproval: typeof needsApproval === "function" ? needsApproval : () => needsApproval,
     async run(input, ctx) {
       if (!execute) return client.call(name, input, ctx.toolCallId);
@@ -73,8 +74,9 @@ export async function offerOwnTool(
 /** Each is named after its server, so that two servers may have a tool of one name. */
 export async function offerMcpTools(effects: Effects, server: string): Promise<OfferedTool[]> {
   const tools = await effects.call<McpTool[]>({ kind: "mcp.list", server });
-  return tools.map(({ name, description, inputSchema, needsApproval }) => ({
-    definition: { type: "function", name: toolName(`${server}_${name}`), description, inputSchema },
+  const names = distinctNames(tools.map(({ name }) => `${server}_${name}`));
+  return tools.map(({ name, description, inputSchema, needsApproval }, index) => ({
+    definition: { type: "function", name: names[index]!, description, inputSchema },
     validate: validatorForOutsider(inputSchema),
     needsApproval: () => needsApproval,
     async run(args) {
@@ -88,6 +90,18 @@ export async function offerMcpTools(effects: Effects, server: string): Promise<O
       return isError ? { ...outcome, status: "error" } : outcome;
     },
   }));
+}
+
+/** Names that differ only past the limit, or in characters that providers refuse, get a number. */
+function distinctNames(names: string[]): string[] {
+  const taken = new Set<string>();
+  for (const name of names) {
+    let distinct = toolName(name);
+    for (let number = 2; taken.has(distinct); number++)
+      distinct = toolName(`${name.slice(0, 56)}_${number}`);
+    taken.add(distinct);
+  }
+  return [...taken];
 }
 
 /** A tool may be a generator, whose earlier values are only progress. */

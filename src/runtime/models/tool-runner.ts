@@ -1,7 +1,8 @@
 /** Takes one tool call from the model's request to its result: checked, approved, and run. */
 import type { PermissionOutcome } from "../../protocol/effects.js";
-import { describeError } from "../../protocol/errors.js";
+import { RequestCancelledError, describeError } from "../../protocol/errors.js";
 import type { RequestedToolCall, ToolOutcome } from "../../protocol/models.js";
+import { OneAtATime } from "../../protocol/one-at-a-time.js";
 import type { Context } from "../../sdk/context.js";
 import type { ToolContext } from "../../sdk/tool.js";
 import type { Effects } from "../effects.js";
@@ -10,8 +11,9 @@ import type { OfferedTool } from "./offered-tool.js";
 import type { Validation } from "./schemas.js";
 
 export class ToolRunner {
-  /** The user wrote something new instead of answering a request for approval. */
+  /** The user wrote something new instead of answering a question. */
   wasOvertaken = false;
+  readonly #queues = new Map<string, OneAtATime>();
 
   constructor(
     private readonly effects: Effects,
@@ -19,20 +21,32 @@ export class ToolRunner {
     private readonly ctx: Context,
   ) {}
 
+  answer(call: RequestedToolCall, tool: OfferedTool | undefined): Promise<void> {
+    if (tool?.queue === undefined) return this.#answerNow(call, tool);
+    const queue = this.#queues.getOrInsertComputed(tool.queue, () => new OneAtATime());
+    return queue.run(() => {
+      this.invocation.signal.throwIfAborted();
+      return this.#answerNow(call, tool);
+    });
+  }
+
   /** Whatever goes wrong becomes the call's result, for the model to deal with. */
-  async answer(call: RequestedToolCall, tool: OfferedTool | undefined): Promise<void> {
+  async #answerNow(call: RequestedToolCall, tool: OfferedTool | undefined): Promise<void> {
     const { callId } = call;
     try {
       this.effects.send({ kind: "tool.result", callId, ...(await this.#run(call, tool)) });
     } catch (error) {
       // After a Stop, the end of the turn closes the call as cancelled.
       if (this.invocation.stopped) throw error;
+      if (error instanceof RequestCancelledError) this.wasOvertaken = true;
       this.effects.send({ kind: "tool.result", callId, ...failure(describeError(error).message) });
     }
   }
 
   async #run(call: RequestedToolCall, tool: OfferedTool | undefined): Promise<ToolOutcome> {
     if (!tool) return failure(`There is no tool named ${call.name}.`);
+    if (this.wasOvertaken)
+      return { result: "The user moved on before this call.", status: "denied" };
     if (this.invocation.runConfig.skipTools) return failure("Tools are turned off for this reply.");
     const checked = await validate(call, tool);
     if (checked.problem !== undefined) {
