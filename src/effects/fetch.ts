@@ -1,7 +1,8 @@
 /** Makes an agent's HTTP request, within what its manifest allows. */
+import { hash } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Clock } from "../protocol/clock.js";
-import type { FetchCall, FetchResult } from "../protocol/effects.js";
+import { type FetchCall, type FetchResult, READ_METHODS } from "../protocol/effects.js";
 import { OutcomeUnknownError, StreamInterruptedError, namedError } from "../protocol/errors.js";
 import type { AgentManifest } from "../protocol/manifest.js";
 import { anySignal } from "./any-signal.js";
@@ -10,7 +11,6 @@ import { ResponseBody } from "./response-body.js";
 
 const MAX_REDIRECTS = 20;
 const REDIRECT_STATUSES = [301, 302, 303, 307, 308];
-const READ_METHODS = ["GET", "HEAD", "OPTIONS"];
 const IDEMPOTENT_METHODS = [...READ_METHODS, "PUT", "DELETE"];
 const BODY_HEADERS = ["content-type", "content-length", "content-encoding", "content-language"];
 /** The only headers that follow a redirect to another origin. Any other may hold a secret. */
@@ -44,10 +44,23 @@ export function isSafeToResend({
   method,
   headers,
 }: Pick<FetchCall, "method" | "headers">): boolean {
-  return (
-    IDEMPOTENT_METHODS.includes(method) ||
-    headers.some(([name]) => name.toLowerCase() === "idempotency-key")
-  );
+  return IDEMPOTENT_METHODS.includes(method) || headers.some(isIdempotencyKey);
+}
+
+/** A digest of the `Idempotency-Key`, where only that makes the request safe to repeat. */
+export function repeatKeyOf({ method, headers }: FetchCall): string | undefined {
+  const header = IDEMPOTENT_METHODS.includes(method) ? undefined : headers.find(isIdempotencyKey);
+  return header && hash("sha256", header[1], "base64url").slice(0, 16);
+}
+
+/** Under another key than the first time, the service could not tell a repeat. */
+export function asRepeat(call: FetchCall, firstKey: string | undefined): FetchCall {
+  if (repeatKeyOf(call) === firstKey) return call;
+  return { ...call, headers: call.headers.filter((header) => !isIdempotencyKey(header)) };
+}
+
+function isIdempotencyKey([name]: [string, string]): boolean {
+  return name.toLowerCase() === "idempotency-key";
 }
 
 /** Names a request in errors, which clients may see. A query or an id in the path may be a secret. */

@@ -31,7 +31,8 @@ export class Deliveries {
   #cursor = 0;
   /** Where each key that has not been delivered again is in `#order`. */
   #recorded = new Map<string, number>();
-  /** Set while a replay is behind the log. New results and the real clock must then wait. */
+  #begun: Set<string> | undefined;
+  /** The same, while a replay is behind the log. New results and the real clock must then wait. */
   #known: Set<string> | undefined;
 
   get size(): number {
@@ -64,11 +65,16 @@ export class Deliveries {
   }
 
   follow(plan: ReplayPlan | undefined): void {
-    if (!plan && this.#order.length === 0 && !this.#known) return;
+    if (!plan && this.#order.length === 0 && !this.#begun) return;
     this.#order = plan?.delivered ?? [];
     this.#cursor = 0;
     this.#recorded = new Map(this.#order.map(([key], index) => [key, index]));
-    this.#known = plan && new Set(plan.known);
+    this.#known = this.#begun = plan && new Set(plan.known);
+  }
+
+  /** Whether the attempt that is being replayed made this call. */
+  wasBegun(key: string): boolean {
+    return this.#begun?.has(key) ?? false;
   }
 
   caughtUp(): void {

@@ -53,7 +53,7 @@ function createClearTimer({ timers }: Instance): unknown {
 }
 
 function createMath(instance: Instance): unknown {
-  const random = (): number => instance.scope.random.fraction();
+  const random = (): number => instance.scope.random("fraction").fraction();
   return Object.assign(Object.create(real.Math) as object, { random });
 }
 
@@ -130,13 +130,13 @@ function createFile(instance: Instance): unknown {
 
 function createCrypto(instance: Instance): unknown {
   return {
-    randomUUID: () => instance.scope.random.uuid(),
+    randomUUID: () => instance.scope.random("uuid").uuid(),
     getRandomValues(array: unknown): unknown {
       if (!types.isTypedArray(array) || array.byteLength > MAX_RANDOM_BYTES) {
         throw new TypeError(`getRandomValues fills a typed array of up to 65,536 bytes.`);
       }
       const bytes = new Uint8Array(array.buffer, array.byteOffset, array.byteLength);
-      bytes.set(instance.scope.random.bytes(bytes.length));
+      bytes.set(instance.scope.random("bytes").bytes(bytes.length));
       return array;
     },
     subtle: new Proxy(Object.create(null) as object, {

@@ -21,6 +21,7 @@ import {
   type ScopeStart,
 } from "../protocol/executor-messages.js";
 import { Deliveries, type Wait } from "./deliveries.js";
+import { ReadHistory } from "./read-history.js";
 import { Scope } from "./scope.js";
 import { Timers } from "./timers.js";
 
@@ -62,6 +63,7 @@ export class Instance {
   readonly #deliveries = new Deliveries();
   readonly #alarm: Alarm;
   #handlers: HandlerTable | undefined;
+  #reads: ReadHistory | undefined;
   #start: (() => unknown) | undefined;
   #deferred: (() => void)[] = [];
   /** This step ran before, so its log lines have been shown. */
@@ -214,12 +216,16 @@ export class Instance {
     this.#charge(["send", this.id, effect]);
   }
 
-  /** `identity` is what makes two calls the same call, if that is less than the whole effect. */
-  call(effect: Call, identity?: unknown): PendingCall {
+  /**
+   * `identity` is what makes two calls the same call, if that is less than the whole effect.
+   * `headers` is a digest of a read's, for when that is not enough.
+   */
+  call(effect: Call, identity?: unknown, headers?: string): PendingCall {
     this.#runDeferred();
     const json = JSON.stringify(effect);
     const digest = hash("sha256", identity ? JSON.stringify(identity) : json, "base64url");
-    const key = this.scope.nextKey(`${this.scope.tag}:${effect.kind}:${digest.slice(0, 16)}`);
+    const name = `${this.scope.tag}:${effect.kind}:${digest.slice(0, 16)}`;
+    const key = this.scope.nextKey(headers ? this.#nameOfRead(name, digest, headers) : name);
     this.#chargeJson(`["call",${this.id},${JSON.stringify(key)},${json}]`);
     return { key, result: this.#await(key) };
   }
@@ -249,6 +255,16 @@ export class Instance {
     const text = line > MAX_LOG_LINES ? "Further lines of this turn are dropped." : format();
     const shown = text.length > MAX_LOG_CHARS ? `${text.slice(0, MAX_LOG_CHARS)}…` : text;
     this.#charge(["log", this.id, level, shown]);
+  }
+
+  #nameOfRead(name: string, digest: string, headers: string): string {
+    const exact = name + headers;
+    const isAmbiguous = (this.#reads ??= new ReadHistory()).isAmbiguous(
+      this.scope,
+      digest,
+      headers,
+    );
+    return isAmbiguous || this.#deliveries.wasBegun(this.scope.peekKey(exact)) ? exact : name;
   }
 
   #invoke(name: string, event: HostEvent): unknown {

@@ -1,5 +1,6 @@
 import type { ScopeStart } from "../protocol/executor-messages.js";
 import type { Outcome } from "../protocol/errors.js";
+import { flat } from "../protocol/flat.js";
 import { SeededRandom } from "./random.js";
 
 /**
@@ -19,7 +20,7 @@ export class Scope {
   logLines = 0;
 
   readonly #seed: string;
-  #random: SeededRandom | undefined;
+  #random: Map<string, SeededRandom> | undefined;
   #occurrences: Map<string, number> | undefined;
 
   constructor({ tag, seed, now }: ScopeStart) {
@@ -28,15 +29,26 @@ export class Scope {
     this.#seed = seed;
   }
 
-  get random(): SeededRandom {
-    return (this.#random ??= new SeededRandom(this.#seed));
+  /**
+   * Each source has a sequence of its own. A library that draws from one, for a read that only the
+   * replay makes, then leaves the others as they were.
+   */
+  random(source: "fraction" | "uuid" | "bytes"): SeededRandom {
+    this.#random ??= new Map();
+    let random = this.#random.get(source);
+    if (!random) this.#random.set(source, (random = new SeededRandom(`${source} ${this.#seed}`)));
+    return random;
   }
 
   /** The key of the next wait with this name. Waits of other names do not shift it. */
   nextKey(name: string): string {
+    const key = this.peekKey(name);
     this.#occurrences ??= new Map();
-    const occurrence = this.#occurrences.get(name) ?? 0;
-    this.#occurrences.set(name, occurrence + 1);
-    return `${name}:${occurrence}`;
+    this.#occurrences.set(name, (this.#occurrences.get(name) ?? 0) + 1);
+    return key;
+  }
+
+  peekKey(name: string): string {
+    return flat(name, ":", this.#occurrences?.get(name) ?? 0);
   }
 }

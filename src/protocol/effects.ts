@@ -141,3 +141,6 @@ export type Call =
   | SandboxCall
   | { kind: "part"; data: string }
   | { kind: "unschedule"; key: string };
+
+/** Requests that a replay may add or leave out. */
+export const READ_METHODS = ["GET", "HEAD", "OPTIONS"];

@@ -92,7 +92,48 @@ it("fails a replay that takes another path, naming both, and does nothing new", 
   expect(requested()).toEqual(["POST /warm"]);
 });
 
+it("gives a cached read its own response, not that of one with other headers", async () => {
+  const { chat, crashAndAnswer, service } = await startKillable(
+    onMessage(`
+      const me = (account) => fetch(url + "/me", { headers: { account } }).then((r) => r.text());
+      this.shop ??= await me("shop");
+      if (input.text === "warm up") return;
+      const user = await me("ada");
+      await approval(ctx);
+      await ctx.emit("seen", [this.shop, user]);`),
+    { "/me": (response, { headers }) => response.end(headers.account) },
+  );
+  await chat.turn("warm up");
+  const runId = await chat.send("go");
+  await crashAndAnswer();
+  expect((await chat.completed(runId)).emitted).toEqual([["shop", "ada"]]);
+  expect(service.to("/me").map(({ headers }) => headers.account)).toEqual(["shop", "ada", "shop"]);
+});
+
 describe("a request that a kill cuts off", () => {
+  it.each([
+    ["Math.random()", 2],
+    ["crypto.randomUUID()", 1],
+  ])("is never sent under a second key, though a cached read calls %s", async (draw, sendings) => {
+    const { server, chat, service } = await startKillable(
+      onMessage(`
+        this.cached ??= await fetch(url + "/models", { headers: { trace: ${draw} } }).then(() => true);
+        if (input.text === "warm up") return;
+        const headers = { "Idempotency-Key": crypto.randomUUID() };
+        ${report(`post("/hold-order", { headers }).then(() => "sent", (error) => error.name)`)}`),
+    );
+    await chat.turn("warm up");
+    const runId = await chat.send("go");
+    const { headers } = await service.received("/hold-order");
+    await server.kill();
+    service.release();
+    await server.start();
+    const { emitted } = await chat.completed(runId);
+    expect(emitted).toEqual([sendings === 2 ? "sent" : "OutcomeUnknownError"]);
+    const keys = service.to("/hold-order").map((request) => request.headers["idempotency-key"]);
+    expect(keys).toEqual(Array(sendings).fill(headers["idempotency-key"]));
+  });
+
   it("is sent again only if that is safe, and its headers never reach the disk", async () => {
     const requests = {
       get: `fetch(url + "/hold-get", { headers }).then((response) => response.text())`,

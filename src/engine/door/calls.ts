@@ -2,7 +2,7 @@
  * The door for effects that have a result. It answers from the journal what was answered before,
  * and lets a write through only once. Calls in flight outlive an executor, to be taken up again.
  */
-import { checkRequest } from "../../effects/fetch.js";
+import { asRepeat, checkRequest } from "../../effects/fetch.js";
 import type { Call } from "../../protocol/effects.js";
 import { type ErrorInfo, type Outcome, STOPPED, describeError } from "../../protocol/errors.js";
 import type { Instance } from "../agents/instance.js";
@@ -57,6 +57,9 @@ export class Calls {
 
     attempt!.replay?.sawCall(key);
     const earlierKey = attempt!.isMuted ? standIn(recorded, key, labelOf(call)) : key;
+    if (call.kind === "fetch" && recorded.intents.has(earlierKey)) {
+      flight.call = call = asRepeat(call, recorded.repeatKeys.get(earlierKey));
+    }
     const result = recorded.results.get(earlierKey);
     if (result) {
       this.responses.fetches.recall(key, call, result.outcome);

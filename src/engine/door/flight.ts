@@ -1,3 +1,4 @@
+import { repeatKeyOf } from "../../effects/fetch.js";
 import type { Call } from "../../protocol/effects.js";
 import type { Instance } from "../agents/instance.js";
 import { type JournalEntry, type ScopeJournal, tagOf } from "../log/journal.js";
@@ -16,7 +17,7 @@ export class Flight implements Performance {
     /** It changes if the executor dies and a replay makes the call again. */
     public instance: Instance,
     readonly key: string,
-    readonly call: Call,
+    public call: Call,
     public wasCut: boolean,
   ) {}
 
@@ -60,7 +61,10 @@ export class Flight implements Performance {
 
   noteWrite(): void {
     this.isWrite = true;
-    this.remember(["intent", this.key, labelOf(this.call)]);
+    const { key, call } = this;
+    const repeatKey = call.kind === "fetch" && repeatKeyOf(call);
+    const label = labelOf(call);
+    this.remember(repeatKey ? ["intent", key, label, repeatKey] : ["intent", key, label]);
   }
 
   noteStart(): void {

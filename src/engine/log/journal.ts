@@ -19,7 +19,7 @@ export type JournalEntry =
   | [kind: "scope", tag: string, header: ScopeHeader]
   | [kind: "delivered", tag: string, key: string, now: number]
   | [kind: "heard", tag: string, event: HostEvent]
-  | [kind: "intent", key: string, label: string]
+  | [kind: "intent", key: string, label: string, repeatKey?: string]
   | [kind: "result", key: string, at: number, outcome: Outcome];
 
 export interface RecordedScope extends ScopeHeader {
@@ -28,6 +28,8 @@ export interface RecordedScope extends ScopeHeader {
   heard: HostEvent[];
   /** The label of each write that was begun, by its key; empty if it may have been a read. */
   intents: Map<string, string>;
+  /** The digest of the `Idempotency-Key` that a write was sent with. */
+  repeatKeys: Map<string, string>;
   results: Map<string, { at: number; outcome: Outcome }>;
 }
 
@@ -94,6 +96,7 @@ export class ScopeJournal {
           delivered: [],
           heard: [],
           intents: new Map(),
+          repeatKeys: new Map(),
           results: new Map(),
         };
         return;
@@ -105,6 +108,7 @@ export class ScopeJournal {
         return;
       case "intent":
         recorded.intents.set(entry[1], entry[2]);
+        if (entry[3]) recorded.repeatKeys.set(entry[1], entry[3]);
         return;
       case "result":
         recorded.results.set(entry[1], { at: entry[2], outcome: entry[3] });
