@@ -3,6 +3,7 @@ import { randomUUID } from "node:crypto";
 import type { Fetch } from "../effects/fetch.js";
 import type { ModelProviders } from "../effects/models/providers.js";
 import type { Clock } from "../protocol/clock.js";
+import { flat } from "../protocol/flat.js";
 import type { StartExecutor } from "../protocol/executor-messages.js";
 import type { AgentBundle } from "../protocol/manifest.js";
 import type { AgentSummary } from "../protocol/resources.js";
@@ -70,7 +71,7 @@ export class Engine {
   readonly reviews: ReviewDesk;
 
   constructor(options: EngineOptions) {
-    const { store, clock, fetch, report, newSeed = () => randomUUID() } = options;
+    const { store, clock, fetch, report, newSeed = () => flat("seed ", randomUUID()) } = options;
     const executors = new ExecutorPool(options.startExecutor, clock);
     const cubbies = new Cubbies(store, options.sqlHosts);
     const vault = new Vault(options.secret, options.sealingRefusal);

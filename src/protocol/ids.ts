@@ -1,3 +1,5 @@
+import { flat } from "./flat.js";
+
 const RANDOM_BYTES = 6;
 const TIME_DIGITS = 11;
 const STAMPS_PER_MS = 1000;
@@ -15,5 +17,5 @@ export function orderedId(): string {
     .reduce((number, byte) => number * 256 + byte, 0)
     .toString(36);
   lastStamp = Math.max(lastStamp + 1, Date.now() * STAMPS_PER_MS);
-  return lastStamp.toString(36).padStart(TIME_DIGITS, "0") + suffix;
+  return flat(lastStamp.toString(36).padStart(TIME_DIGITS, "0"), suffix);
 }

@@ -1,5 +1,6 @@
 import type { Caller } from "../protocol/contract.js";
 import { STOPPED } from "../protocol/errors.js";
+import { flat } from "../protocol/flat.js";
 import type { Metered } from "../protocol/models.js";
 import type { RunConfig } from "../protocol/run-config.js";
 
@@ -31,6 +32,6 @@ export class Invocation {
   }
 
   nextMessageId(): string {
-    return `${this.id}-m${++this.#messageCount}`;
+    return flat(this.id, "-m", ++this.#messageCount);
   }
 }

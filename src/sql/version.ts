@@ -3,6 +3,7 @@
  * caches at one version also agree on what the next checkpoint must hold. The checksum covers the
  * whole file, so a rebuild is checked against damaged, missing and misplaced changes alike.
  */
+import { flat } from "../protocol/flat.js";
 import { EMPTY_CUBBY } from "../protocol/sql.js";
 import { Page } from "./page.js";
 
@@ -22,7 +23,7 @@ export function checksumTerm(number: number, page: Page): number {
 }
 
 export function formatVersion({ lineage, checksum, lastInsertRowid }: Version): string {
-  return `${lineage}.${(checksum >>> 0).toString(16)}.${lastInsertRowid}`;
+  return flat(lineage, ".", (checksum >>> 0).toString(16), ".", lastInsertRowid);
 }
 
 export function parseVersion(version: string): Version {

@@ -170,7 +170,7 @@ export async function* pageSteps(
 }
 
 export function cacheName(name: string): string {
-  return createHash("sha256").update(name).digest("hex").slice(0, 24);
+  return createHash("sha256").update(name).digest().toString("hex", 0, 12);
 }
 
 export async function decodePages(pages: WirePage[] = []): Promise<Page[]> {

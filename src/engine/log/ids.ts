@@ -2,9 +2,10 @@
  * Ids of runs, and of the messages and questions in them, start with the branch's key and a log
  * position. Whatever an id names is at or soon after that position, so no index is needed.
  */
+import { flat } from "../../protocol/flat.js";
 
 export function idAt(branchKey: string, position: number): string {
-  return `${branchKey}-${position.toString(36)}`;
+  return flat(branchKey, "-", position.toString(36));
 }
 
 /** `NaN` if it is not one of our ids. */
@@ -14,11 +15,11 @@ export function positionOf(id: string): number {
 }
 
 export function userMessageId(runId: string, index: number): string {
-  return `${runId}-u${index + 1}`;
+  return flat(runId, "-u", index + 1);
 }
 
 export function modelMessageId(replyId: string, step: number): string {
-  return `${replyId}-a${step}`;
+  return flat(replyId, "-a", step);
 }
 
 /** The server writes the user's messages, the model's, and tools' results. Agents write the rest. */

@@ -1,5 +1,6 @@
 /** Decides whether a branch takes an input or a Stop: once each, in order, within its bounds. */
 import { USER_MESSAGE } from "../../protocol/contract.js";
+import { flat } from "../../protocol/flat.js";
 import type { InputReceipt } from "../../protocol/inputs.js";
 import type { AgentManifest } from "../../protocol/manifest.js";
 import type { Branch } from "../branch.js";
@@ -122,5 +123,5 @@ export class Inbox {
 }
 
 function markOf({ inputId }: Pick<NewInput, "inputId">): string {
-  return `input:${inputId}`;
+  return flat("input:", String(inputId));
 }
