@@ -1,6 +1,11 @@
 /** One agent on one branch, so that calls need not repeat the three ids. */
 import type { QuestionEvent } from "../protocol/events.js";
-import { isProtocolType, type InputReceipt, type RespondResult } from "../protocol/inputs.js";
+import {
+  isProtocolType,
+  type InputReceipt,
+  type RespondResult,
+  type TurnInput,
+} from "../protocol/inputs.js";
 import type { JsonObject } from "../protocol/json.js";
 import { OneAtATime } from "../protocol/one-at-a-time.js";
 import type {
@@ -20,11 +25,12 @@ import { LiveConversation, type WatchOptions } from "./conversation/live-convers
 import { createValidationError } from "./errors.js";
 import type { AgentEvent } from "./events.js";
 import { readBack } from "./history.js";
+import { toJson } from "./http/http.js";
 import { MAIN_BRANCH, scopePath, type Scope } from "./http/paths.js";
 import type { Hub } from "./live/hub.js";
 import type { RunCompletedEvent } from "./live/runs.js";
 import type { Cursor } from "./live/stream.js";
-import { throwIfAborted } from "./retry.js";
+import { abortable, throwIfAborted } from "./retry.js";
 
 /** A new fork's `BRANCH_FORKED` is near the end of its log. */
 const FORK_PAGE_EVENTS = 16;
@@ -65,15 +71,22 @@ export interface CancelOptions extends SendOptions {
 /** A fork, and the run that has begun on it. */
 export type ResentBranch = ForkedBranch & InputReceipt;
 
+/** @internal */
+interface Bookmark {
+  path: string;
+  cursor: Cursor;
+}
+
 export class ChatSession {
   readonly agentId: string;
   sessionId: string;
   branchId: string;
   /** How far this chat has read: through history, or through a subscription. */
-  #read: { path: string; cursor: Cursor } | undefined;
+  #read: Bookmark | undefined;
   #watched: Pick<LiveConversation, "connection" | "close" | "move">[] = [];
   /** Each move starts from where the one before it ended. */
   readonly #moves = new OneAtATime();
+  #queued = 0;
 
   /** @internal Use `client.chat.open()` or `client.chat.session()`. */
   constructor(
@@ -115,12 +128,8 @@ export class ChatSession {
   submitText(text: string, options: SubmitTextOptions = {}): Promise<InputReceipt> {
     const { runConfig, inputId, signal } = options;
     const input = { type: "USER_TEXT_INPUT", text, runConfig, inputId } as const;
-    const scope = this.#nextScope();
     // Copied now, since a page clears its file input as soon as it has sent.
-    const files = [...(options.attachments ?? [])];
-    const upload = (deadline: number): Promise<string[]> =>
-      uploadAttachments(this.client, scope, files, deadline, signal);
-    return this.hub.outbox.send(scope, input, signal, files.length > 0 ? upload : undefined);
+    return this.#send(input, signal, [...(options.attachments ?? [])]);
   }
 
   sendText(text: string, options?: SubmitTextOptions): Promise<InputReceipt> {
@@ -136,8 +145,7 @@ export class ChatSession {
     if (isProtocolType(type)) {
       throw createValidationError(`Names in capitals, like "${type}", belong to the protocol.`);
     }
-    const input = { type, payload, runConfig, inputId };
-    return this.hub.outbox.send(this.#nextScope(), input, signal);
+    return this.#send({ type, payload, runConfig, inputId }, signal, []);
   }
 
   /** Moves to a new branch, in which this message of the user's had another text. */
@@ -152,7 +160,7 @@ export class ChatSession {
 
   /** Moves this chat, with its subscription and its watched conversations. */
   switchBranch(branchId: string): Promise<void> {
-    return this.#moves.run(() => this.#move(branchId, {}));
+    return this.#inOrder(() => this.#move(branchId, {}));
   }
 
   async respond<Question extends QuestionEvent>(
@@ -232,8 +240,36 @@ export class ChatSession {
     return (this.hub.lastScope = this.#scope);
   }
 
+  #inOrder<Result>(step: () => Promise<Result>): Promise<Result> {
+    this.#queued++;
+    return this.#moves.run(() => step().finally(() => this.#queued--));
+  }
+
+  /** An input that is sent during a move belongs on the branch where that ends. */
+  async #send(
+    input: TurnInput,
+    signal: AbortSignal | undefined,
+    files: AttachmentSource[],
+  ): Promise<InputReceipt> {
+    const send = (input: TurnInput): Promise<InputReceipt> => {
+      const scope = this.#nextScope();
+      const upload = (deadline: number): Promise<string[]> =>
+        uploadAttachments(this.client, scope, files, deadline, signal);
+      return this.hub.outbox.send(scope, input, signal, files.length > 0 ? upload : undefined);
+    };
+    if (this.#queued === 0) return send(input);
+    // Its owner may change it meanwhile.
+    const copy = JSON.parse(toJson(input)) as TurnInput;
+    // In a list, so that the next step need not wait for the server.
+    const [sent] = await abortable(
+      this.#inOrder(async () => [send(copy)]),
+      signal,
+    );
+    return sent;
+  }
+
   #resend(beforeMessageId: string, text?: string): Promise<ResentBranch> {
-    return this.#moves.run(async () => {
+    return this.#inOrder(async () => {
       const { client } = this;
       const scope = this.#scope;
       const { agentId, sessionId, branchId } = scope;

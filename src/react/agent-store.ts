@@ -49,9 +49,14 @@ export class AgentStore<State> {
     };
   }
 
-  /** A switch that nobody awaits, so its failure is shown as `error`. */
-  follow(branchId: string): void {
-    this.actions.switchBranch(branchId).catch((error: AgentError) => this.#fail(error));
+  /** A switch that nobody awaits, so it outlasts an outage, and a refusal is shown as `error`. */
+  follow(branchId: string): () => void {
+    const controller = new AbortController();
+    const { signal } = controller;
+    retrying(() => this.actions.switchBranch(branchId), Infinity, signal).catch(
+      (error: AgentError) => signal.aborted || this.#fail(error),
+    );
+    return () => controller.abort();
   }
 
   #begin(): ChatSession {
@@ -64,16 +69,23 @@ export class AgentStore<State> {
   }
 
   #sent(receipt: Omit<Sent, "sessionId">): Sent {
+    this.#recover();
     return { ...receipt, sessionId: this.#chat.sessionId };
   }
 
   async #moved<Result>(move: Promise<Result>): Promise<Result> {
     const result = await move;
-    const hasFailedToLoad = this.#failure && !this.#conversation;
-    this.#failure = undefined;
-    if (hasFailedToLoad && this.#lifetime) void this.#watch(this.#lifetime.signal);
-    this.#update();
+    this.#recover();
     return result;
+  }
+
+  /** The server has taken something, so whatever it refused before may work now. */
+  #recover(): void {
+    const conversation = this.#conversation;
+    const isFollowing = conversation && conversation.connection !== "disconnected";
+    if (this.#failure && !isFollowing && this.#lifetime) void this.#watch(this.#lifetime.signal);
+    this.#failure = undefined;
+    this.#update();
   }
 
   async #watch(signal: AbortSignal): Promise<void> {
@@ -82,7 +94,13 @@ export class AgentStore<State> {
       const watch = (): Promise<LiveConversation<State>> => this.#chat.watch({ limit, signal });
       const conversation = await retrying(watch, Infinity, signal);
       if (signal.aborted) return;
-      conversation.subscribe(() => signal.aborted || this.#update());
+      conversation.subscribe(() => {
+        if (signal.aborted) return;
+        if (conversation.failure) this.#fail(conversation.failure);
+        else this.#update();
+      });
+      // A refused switch may have started this, while an earlier watch was still loading.
+      this.#conversation?.close();
       this.#conversation = conversation;
       this.#failure = undefined;
       this.#update();

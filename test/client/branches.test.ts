@@ -161,3 +161,15 @@ it("creates, forks, changes and deletes branches", async () => {
   await client.deleteBranch(sessionId, fork.id, { recursive: true });
   expect((await client.listBranches(sessionId)).map(({ id }) => id)).toEqual(["main", "x/y"]);
 });
+
+it("sends what is typed during an edit to the fork, in order", async () => {
+  const { openTab } = await realServer("websocket", AGENT);
+  const { chat, conversation, say } = await openTab();
+  await say("a");
+  const edit = chat.edit(conversation.messages[0].id, "b");
+  const during = chat.submitText("c");
+  await edit;
+  const [, last] = await Promise.all([during, chat.submitText("d")]);
+  await chat.waitForRun(last.runtimeRunId);
+  expect(textsOf(conversation)).toEqual(["b", "b1", "c", "c2", "d", "d3"]);
+});

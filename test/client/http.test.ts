@@ -66,6 +66,14 @@ it("asks for a fresh token after a 401, but only once", async () => {
   ]);
 });
 
+it.each([
+  [new TypeError("Failed to fetch"), "NETWORK_ERROR"],
+  [new Error("Signed out"), "TOKEN_ERROR"],
+])("takes a token function's %s for a %s", async (thrown, code) => {
+  const client = (await scriptedServer()).client({ token: () => Promise.reject(thrown) });
+  await expect(client.listAgents()).rejects.toMatchObject({ code, cause: thrown });
+});
+
 it("keeps a malformed token out of the error", async () => {
   const client = (await scriptedServer()).client({ token: "se\ncret" });
   const error = await client.listAgents().catch((thrown) => thrown);

@@ -113,6 +113,42 @@ it("loads once a server that was down is back", async () => {
   await rows.toEqual(["a", "A"]);
 });
 
+it("says when its branch or session is deleted, and follows again after a switch or a send", async () => {
+  const { server, page, rows } = await mount(ECHO, { sessionId: "s" });
+  await conversation(server).turn("a");
+  await rows.toEqual(["a", "A"]);
+  const fork = await page.evaluate(() => agent.edit(agent.messages[0].id, "b"));
+  await conversation(server, { branchId: fork.id }).completed(fork.runtimeRunId);
+  await request(`${server.url}/sessions/s/branches/${fork.id}`, "DELETE");
+  await page.waitForFunction(() => agent.error && agent.connection === "disconnected");
+  await page.evaluate(() => agent.switchBranch("main"));
+  await rows.toEqual(["a", "A"]);
+
+  await request(`${server.url}/sessions/s`, "DELETE");
+  await page.waitForFunction(() => agent.error?.type === "SessionNotFound");
+  await page.evaluate(() => agent.send("c"));
+  await rows.toEqual(["c", "C"]);
+  expect(await page.evaluate(() => [agent.error, agent.connection])).toEqual([
+    undefined,
+    "connected",
+  ]);
+});
+
+it("changes branch once a server that was down is back", async () => {
+  const { server, page, show, rows } = await mount(ECHO, { sessionId: "s" });
+  await conversation(server).turn("a");
+  await rows.toEqual(["a", "A"]);
+  const fork = await page.evaluate(() => agent.edit(agent.messages[0].id, "b"));
+  await show({ sessionId: "s", branchId: fork.id });
+  await rows.toEqual(["b", "B"]);
+  await server.restart(async () => {
+    await show({ sessionId: "s" });
+    await page.waitForEvent("requestfailed", (failed) => failed.url().includes("/main/"));
+  });
+  await rows.toEqual(["a", "A"]);
+  expect(await page.evaluate(() => agent.error)).toBeUndefined();
+});
+
 it("makes a React project whose page, under Vite, talks to its agent", async () => {
   const cwd = scratchFolder();
   await dormer(["init", "shop", "--template", "react"], { cwd }).exit;

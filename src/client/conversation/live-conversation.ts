@@ -21,6 +21,8 @@ export interface WatchOptions {
 export class LiveConversation<State = JsonObject> extends Conversation<State> {
   /** @internal Settles when it has first loaded. */
   readonly opened: Promise<void>;
+  /** @internal Why it is `disconnected`, unless it was closed. */
+  failure: AgentError | undefined;
   #connection: ConnectionStatus = "connecting";
   /** The first event that has been loaded. */
   #first = 1;
@@ -105,11 +107,14 @@ export class LiveConversation<State = JsonObject> extends Conversation<State> {
   /** Subscribes first, and keeps what comes until the history up to that point has loaded. */
   async #load(stream: Stream, deadline: number): Promise<void> {
     let early: AgentEvent[] | undefined = [];
-    const onEvent = (event: AgentEvent): unknown => (early ? early.push(event) : this.apply(event));
-    const onStatus = (status: ConnectionStatus): void => {
-      if (this.#holder === holder) this.#setConnection(status);
+    const hearEvent = (event: AgentEvent): unknown =>
+      early ? early.push(event) : this.apply(event);
+    const hearStatus = (status: ConnectionStatus): void => {
+      if (this.#holder !== holder) return;
+      this.failure = stream.failure;
+      this.#setConnection(status);
     };
-    const holder = (this.#holder = { onEvent, onStatus });
+    const holder: Holder = (this.#holder = { hearEvent, hearStatus });
     const releaseEarlier = this.#release;
     this.#connection = stream.status;
     this.#release = stream.hold(holder, this.options.signal);

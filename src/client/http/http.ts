@@ -23,6 +23,9 @@ export interface HttpRequest {
   onBytes?: (bytes: Uint8Array) => void;
 }
 
+/** How Chromium, Node, Safari and Firefox say that `fetch` reached no server. */
+const FAILED_FETCH = /^TypeError: (Failed to fetch|(fetch|Load) failed|Network)/;
+
 export class Http {
   readonly #baseUrl: string;
   readonly #options: HttpOptions;
@@ -50,7 +53,8 @@ export class Http {
     try {
       return typeof token === "function" ? await token() : token;
     } catch (error) {
-      throw wrapError("The token function failed", "TOKEN_ERROR", error);
+      const code = FAILED_FETCH.test(String(error)) ? "NETWORK_ERROR" : "TOKEN_ERROR";
+      throw wrapError("The token function failed", code, error);
     }
   }
 

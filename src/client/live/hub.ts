@@ -91,12 +91,12 @@ export class Hub {
   /** Makes `stream` the subscription, in place of any other. */
   subscribe(stream: Stream, signal: AbortSignal | undefined): void {
     const earlier = this.subscription;
-    const onStatus = (status: ConnectionStatus): void => {
+    const hearStatus = (status: ConnectionStatus): void => {
       if (status === "disconnected" && this.subscription?.stream === stream) {
         this.subscription = undefined;
       }
     };
-    this.subscription = { stream, signal, release: stream.hold({ onStatus }, signal) };
+    this.subscription = { stream, signal, release: stream.hold({ hearStatus }, signal) };
     this.lastScope = stream.scope;
     earlier?.release();
   }

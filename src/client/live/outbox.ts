@@ -44,7 +44,7 @@ export class Outbox {
     signal?: AbortSignal,
     upload?: Upload,
   ): Promise<Result> {
-    const trip = { path: scopePath(scope), signal, deadline: this.hub.retryDeadline() };
+    const trip: Trip = { path: scopePath(scope), signal, deadline: this.hub.retryDeadline() };
     return (await abortable(this.#route(trip, input, upload), signal)) as Result;
   }
 

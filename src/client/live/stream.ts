@@ -31,9 +31,9 @@ export type Cursor = Pick<StreamQuery, "after" | "generation">;
 
 /** @internal Keeps a stream open. It hears each event at once, however busy handlers are. */
 export interface Holder {
-  onEvent?(event: AgentEvent): void;
+  hearEvent?(event: AgentEvent): void;
   /** The last call, with `disconnected`, comes when the hold ends for any reason. */
-  onStatus?(status: ConnectionStatus): void;
+  hearStatus?(status: ConnectionStatus): void;
 }
 
 /** @internal */
@@ -44,6 +44,8 @@ export class Stream {
   /** Resolves on the first frame, and rejects if the stream closes before it. */
   readonly opened = deferred();
   status: ConnectionStatus = "connecting";
+  /** Why it ended, unless it was closed. */
+  failure: AgentError | undefined;
 
   /** Each with the way to release it. */
   readonly #holders = new Map<Holder, () => void>();
@@ -71,7 +73,7 @@ export class Stream {
     const release = (): void => {
       if (!this.#holders.delete(holder)) return;
       signal?.removeEventListener("abort", release);
-      holder.onStatus?.("disconnected");
+      holder.hearStatus?.("disconnected");
       if (this.#runWaiters.size === 0) this.closeUnlessHeld();
     };
     this.#holders.set(holder, release);
@@ -202,7 +204,7 @@ export class Stream {
     const audience = this.hub.requests.admit(event, this.scope);
     if (audience === "nobody") return;
     // Holders first, so that a handler finds a conversation already up to date.
-    for (const holder of this.#holders.keys()) holder.onEvent?.(event);
+    for (const holder of this.#holders.keys()) holder.hearEvent?.(event);
     if (audience === "everyone") this.hub.dispatcher.dispatch(event);
   }
 
@@ -216,7 +218,7 @@ export class Stream {
 
   #setStatus(status: ConnectionStatus): void {
     this.status = status;
-    for (const holder of this.#holders.keys()) holder.onStatus?.(status);
+    for (const holder of this.#holders.keys()) holder.hearStatus?.(status);
     // A holder may have closed the stream, which has then been announced.
     if (this.status === status) this.hub.statusListeners.call(status, this.scope);
   }
@@ -224,6 +226,7 @@ export class Stream {
   #fail(error: AgentError): void {
     // Before the first frame, the caller hears of it through `opened`.
     const isUnheard = this.status === "connected" || this.status === "reconnecting";
+    this.failure = error;
     this.#close(error);
     if (isUnheard) this.hub.report(error);
   }
