@@ -4,7 +4,7 @@ import { ROOT } from "../cli/processes.js";
 import { replying, start, toolThat } from "../models/fixtures.js";
 import { agentFolder, onMessage, serve } from "../support/server.js";
 import { upstream } from "../support/upstream.js";
-import { conversation } from "../support/wire.js";
+import { conversation, request } from "../support/wire.js";
 import { click, say, textsOf, withChromium } from "./chromium.js";
 
 const newProfile = withChromium();
@@ -12,6 +12,11 @@ const open = async (url) => (await newProfile()).open(url);
 const bodies = (page, role = "") => page.locator(`.message${role} .message-body`);
 const replies = (page) => textsOf(bodies(page, ".assistant"));
 const link = (page, name) => page.getByRole("link", { name, exact: true });
+
+async function newChat(server, agent, sessionId = "s") {
+  await request(`${server.url}/sessions`, "POST", { sessionId });
+  return `${server.url}/#/chat?agent=${agent}&session=${sessionId}`;
+}
 
 /** It counts until it hears "enough", so that a test decides how long the stream lasts. */
 const counter = (pauseMs) =>
@@ -52,7 +57,7 @@ it.each([
   ],
 ])("shows each token once, with %s in mid-stream", async (_, interrupt) => {
   const server = await serve(agentFolder(counter(100)));
-  const page = await open(`${server.url}/#/chat?agent=agent&session=s`);
+  const page = await open(await newChat(server, "agent"));
   await say(page, "count");
   await expect.poll(() => countOf(page)).toBeGreaterThan(3);
   await interrupt(page, server);
@@ -70,9 +75,8 @@ it("streams to ten tabs, any of which can Stop", async () => {
   const server = await serve(agentFolder(counter(2000)));
   const profile = await newProfile();
   const tabs = [];
-  while (tabs.length < 10) {
-    tabs.push(await profile.open(`${server.url}/#/chat?agent=agent&session=s&panel=turns`));
-  }
+  const address = `${await newChat(server, "agent")}&panel=turns`;
+  while (tabs.length < 10) tabs.push(await profile.open(address));
   await say(tabs[0], "count");
   for (const tab of tabs) await replies(tab).toEqual([expect.stringMatching(/^1,2,/)]);
   await click(tabs[9], "Stop");
@@ -83,7 +87,7 @@ it("streams to ten tabs, any of which can Stop", async () => {
 
 it("keeps an approval open across a reload, and goes on with the answer", async () => {
   const server = await serve(`${ROOT}examples/notes`);
-  const page = await open(`${server.url}/#/chat?agent=notes&session=s`);
+  const page = await open(await newChat(server, "notes"));
   for (const [button, reply] of [
     ["Deny", "I kept your notes."],
     ["Approve", "Your notes are gone."],
@@ -99,7 +103,7 @@ it("keeps an approval open across a reload, and goes on with the answer", async 
 
 it("rewinds the state on an edit, and keeps every branch within reach", async () => {
   const server = await serve(`${ROOT}examples/notes`);
-  const page = await open(`${server.url}/#/chat?agent=notes&session=s&panel=state`);
+  const page = await open(`${await newChat(server, "notes")}&panel=state`);
   const notes = textsOf(page.getByRole("region", { name: "State" }).locator(".json-string"));
   for (const text of ["one", "two", "three"]) await say(page, text);
   await notes.toEqual(['"one"', '"two"', '"three"']);
@@ -196,4 +200,31 @@ it("opens a long conversation at its end, and pages back without losing the plac
   await click(page, "Load earlier messages");
   await textsOf(bodies(page, ".user")).toEqual([..."abcd"]);
   expect((await first.boundingBox()).y).toBeLessThan(page.viewportSize().height);
+});
+
+it("takes a double click for one answer, though the next question appears under it", async () => {
+  const source = onMessage(`
+    const read = await ctx.requestPermission({ name: "read" });
+    const wipe = await ctx.requestPermission({ name: "wipe" });
+    await ctx.sendMessage(read.approved + " " + wipe.approved);`);
+  const page = await open(await newChat(await serve(agentFolder(source)), "agent"));
+  await say(page, "go");
+  await click(page, "Approve");
+  await page.getByText("Allow wipe?").waitFor();
+  await page.getByRole("button", { name: "Approve" }).dispatchEvent("click", { detail: 2 });
+  await click(page, "Deny");
+  await replies(page).toEqual(["true false"]);
+});
+
+it("leaves a draft behind with its session, and makes no session for a dead link", async () => {
+  const server = await serve(agentFolder(onMessage("")));
+  const page = await open(await newChat(server, "agent", "adas"));
+  const box = page.getByRole("textbox", { name: "Message", exact: true });
+  await box.fill("for Ada");
+  await page.goto(await newChat(server, "agent", "bens"));
+  await expect.poll(() => box.inputValue()).toBe("");
+
+  await page.goto(`${server.url}/#/chat?agent=agent&session=gone`);
+  await page.getByText("There is no such session").waitFor();
+  expect((await request(`${server.url}/sessions/gone`)).status).toBe(404);
 });

@@ -18,6 +18,7 @@ it("asks a secured server's operator for a key, and puts it in no URL", async ()
   const server = await serveSecured({ agents: [`${ROOT}examples/echo`] });
   const make = async (scope) =>
     (await server.operator.call("POST", "/keys", { name: scope, scope })).body;
+  await server.operator.call("POST", "/sessions", { sessionId: "s" });
   const profile = await newProfile();
   const page = await profile.open(`${server.url}/#/chat?agent=echo&session=s`);
   async function signIn(key) {
@@ -165,8 +166,8 @@ it("says what is wrong with an address, or with a server that has no agents", as
   await server.deploy(agentFolder(onMessage("")));
   await page.goto(`${server.url}/#/nowhere`);
   await page.getByText("The console has no such page").waitFor();
+  await conversation(server).turn("hi");
   await page.goto(`${server.url}/#/chat?agent=agent&session=s`);
-  await say(page, "hi");
   await page.locator(".message").waitFor();
   await page.goto(`${server.url}/#/chat?agent=agent&session=s&branch=gone`);
   await alerts(page).toEqual([expect.stringContaining('"gone"')]);

@@ -14,7 +14,13 @@ import { Thread } from "./thread.js";
 /** About two hundred short messages. */
 const PAGE_EVENTS = 1500;
 
-export function Chat({ agentId }: { agentId: string }): ReactNode {
+interface ChatProps {
+  agentId: string;
+  /** Called when the first message has made a session. */
+  onStart?: (sessionId: string) => void;
+}
+
+export function Chat({ agentId, onStart }: ChatProps): ReactNode {
   const { client, refresh } = useShell();
   const { session, branch, panel } = useRoute().params;
   const ids = { agentId, sessionId: session, branchId: branch };
@@ -44,6 +50,7 @@ export function Chat({ agentId }: { agentId: string }): ReactNode {
     scroller.current?.scrollTo({ top: 0 });
     const sent = await agent.send(text, { attachments });
     if (session) return;
+    onStart?.(sent.sessionId);
     if (location.hash === address) replaceParams({ agent: agentId, session: sent.sessionId });
     // The message has been sent, and must not look as if it failed for want of a title.
     labelSession(client, sent.sessionId, agentId, text).then(refresh, console.error);

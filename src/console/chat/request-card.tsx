@@ -1,5 +1,5 @@
 /** A question that the turn waits on. */
-import { type ReactNode, type SubmitEvent, useState } from "react";
+import { type MouseEvent, type ReactNode, type SubmitEvent, useState } from "react";
 import type { AnswerTo, EventOf, QuestionEvent } from "../../client/index.js";
 import type { AgentActions } from "../../react/index.js";
 import { useAction } from "../lib/use-action.js";
@@ -21,13 +21,25 @@ export function RequestCard({ request, respond }: RequestCardProps): ReactNode {
   const { run, isBusy, error } = useAction();
   const answer = (value: AnswerTo<QuestionEvent>): void => run(() => respond(request, value));
   return (
-    <fieldset className="card request" aria-label="Question" disabled={isBusy}>
+    <fieldset
+      className="card request"
+      aria-label="Question"
+      disabled={isBusy}
+      onClickCapture={dropSecondClick}
+    >
       {request.type === "PERMISSION_REQUEST" && <Permission {...{ request, answer }} />}
       {request.type === "CLARIFICATION_REQUEST" && <Clarification {...{ request, answer }} />}
       {request.type === "CONTINUATION_REQUEST" && <Continuation {...{ request, answer }} />}
       <Problem error={error} />
     </fieldset>
   );
+}
+
+/** The next question may appear under the pointer between the two halves of a double click. */
+function dropSecondClick(event: MouseEvent): void {
+  if (event.detail < 2) return;
+  event.preventDefault();
+  event.stopPropagation();
 }
 
 function Permission({ request, answer }: QuestionProps<"PERMISSION_REQUEST">): ReactNode {

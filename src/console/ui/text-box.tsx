@@ -9,6 +9,7 @@ export function TextBox({ onText, ...rest }: TextBoxProps): ReactNode {
   return (
     <textarea
       rows={1}
+      dir="auto"
       onChange={({ target }) => onText(target.value)}
       onKeyDown={submitOnEnter}
       {...rest}

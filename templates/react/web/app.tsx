@@ -1,10 +1,10 @@
-import { requestIdOf, type ConversationMessage } from "dormer/client";
+import { requestIdOf, type ConversationMessage, type EventOf } from "dormer/client";
 import { useAgent, type UseAgentOptions } from "dormer/react";
-import { memo, useState, type SubmitEvent } from "react";
+import { memo, useState, type MouseEvent, type SubmitEvent } from "react";
 import type { Todos } from "../src/index.js";
 
 export function App(options: UseAgentOptions) {
-  const { messages, state, status, requests, error, send, stop, respond } =
+  const { messages, state, status, requests, error, connection, send, stop, respond } =
     useAgent<Todos>(options);
   const [text, setText] = useState("");
   const [problem, setProblem] = useState<string>();
@@ -13,7 +13,16 @@ export function App(options: UseAgentOptions) {
   function submit(event: SubmitEvent) {
     event.preventDefault();
     setProblem(undefined);
-    send(text).then(() => setText((now) => (now === text ? "" : now)), report);
+    setText("");
+    send(text).catch((failure: Error) => {
+      setText((since) => since || text);
+      report(failure);
+    });
+  }
+
+  /** The next question may appear under the pointer between the two halves of a double click. */
+  function answer(click: MouseEvent, request: EventOf<"PERMISSION_REQUEST">, approved: boolean) {
+    if (click.detail < 2) respond(request, approved).catch(report);
   }
 
   return (
@@ -25,6 +34,7 @@ export function App(options: UseAgentOptions) {
         ))}
       </ul>
       {status === "loading" && <p>Connecting. Is `npx dormer dev` running?</p>}
+      {connection === "reconnecting" && <p>Reconnecting. What you send will follow.</p>}
       {messages.map((message) => (
         <Message key={message.id} message={message} />
       ))}
@@ -33,8 +43,8 @@ export function App(options: UseAgentOptions) {
         .map((request) => (
           <p key={requestIdOf(request)}>
             {request.description}{" "}
-            <button onClick={() => respond(request, true).catch(report)}>Yes</button>{" "}
-            <button onClick={() => respond(request, false).catch(report)}>No</button>
+            <button onClick={(click) => answer(click, request, true)}>Yes</button>{" "}
+            <button onClick={(click) => answer(click, request, false)}>No</button>
           </p>
         ))}
       <p role="alert">{problem ?? error?.message}</p>
