@@ -95,6 +95,9 @@ it("puts the questions of an agent's own code as tool calls", async () => {
   await reloaded.resumeStream();
   await reloaded.addToolApprovalResponse({ id: partsOf(reloaded)[0].approval.id, approved: false });
   await settled(reloaded, ["tool-order output-denied", "large false"]);
+
+  await ui.addToolApprovalResponse({ id: partsOf(ui)[1].approval.id, approved: true });
+  await settled(ui, ["tool-ask output-available", "tool-order output-error", "large false"]);
 });
 
 it("carries a turn on without its connection, and resumes it whole", async () => {

@@ -179,3 +179,10 @@ describe("interruptions", () => {
     expect(stderr).not.toContain("To carry on");
   });
 });
+
+it("prints a character whose halves arrive apart", async () => {
+  const { url } = await serveBody(`
+    const message = await ctx.sendMessage();
+    for (const half of "a😀".split("")) await message.streamToken(half).then(() => sleep(40));`);
+  expect((await chat(url, ["hi"]).exit).stdout).toBe("a😀\n");
+});

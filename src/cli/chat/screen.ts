@@ -12,6 +12,7 @@ interface OpenMessage {
   role: Role;
   /** If so, its finished text repeats what is already on show. */
   wasStreamed: boolean;
+  heldBack?: string;
 }
 
 export class Screen {
@@ -140,7 +141,10 @@ export class Screen {
     const message = this.#open.get(messageId);
     if (!message) return;
     message.wasStreamed = true;
-    this.#write(messageId, text);
+    // Half of a surrogate pair cannot be written, so it waits for the other.
+    const whole = (message.heldBack ?? "") + text;
+    message.heldBack = /[\uD800-\uDBFF]$/.exec(whole)?.[0];
+    this.#write(messageId, message.heldBack ? whole.slice(0, -1) : whole);
   }
 
   #showWhole(messageId: string, text: string): void {

@@ -126,8 +126,8 @@ export function isApproval({ type }: Asked): boolean {
 export function receiptFor(answer: Answer, { status, message }: RespondResult): object[] {
   const { question, approved, output = null, error } = answer;
   if (!standsAlone(question.event)) return [];
-  const wasTaken = status === "accepted" || status === "alreadyResolved";
-  if (!wasTaken) return [failed(question.id, message ?? status)];
+  // An earlier answer, as from another tab, may have said otherwise.
+  if (status !== "accepted") return [failed(question.id, message ?? status)];
   if (error !== undefined) return [failed(question.id, error)];
   if (!isApproval(question.event)) return [succeeded(question.id, output)];
   return [approved ? succeeded(question.id, { approved }) : denied(question.id)];
