@@ -1,4 +1,4 @@
-import { copyFileSync, cpSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
+import { cpSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { DatabaseSync, backup } from "node:sqlite";
 import { expect, it } from "vitest";
@@ -34,24 +34,32 @@ it("leaves all its data in the one file when it is closed", async () => {
   await reopened.close();
 });
 
-it.each(["online", "stopped"])("refuses a crash's log under a backup made %s", async (how) => {
-  const [live, crashed] = [temporaryFolder(), temporaryFolder()];
-  const copy = join(temporaryFolder(), "backup");
+const BACKUPS = {
+  "made online": (reader, file) => backup(reader, file),
+  "made online again and again": async (reader, file) => {
+    for (let night = 0; night < 9; night++) await backup(reader, file);
+  },
+  "made by VACUUM INTO": (reader, file) => reader.prepare("VACUUM INTO ?").run(file),
+  "of the stopped folder": undefined,
+};
+
+it.each(Object.entries(BACKUPS))("refuses a crash's log under a backup %s", async (_, online) => {
+  const [live, copy, crashed] = [temporaryFolder(), temporaryFolder(), temporaryFolder()];
   let store = await openSqliteStore({ directory: live });
   await createSession(store, "early");
-  if (how === "online") {
+  if (online) {
     using reader = new DatabaseSync(join(live, "dormer.db"), { readOnly: true });
-    await backup(reader, copy);
+    await online(reader, join(copy, "dormer.db"));
   } else {
     await store.close();
-    copyFileSync(join(live, "dormer.db"), copy);
+    cpSync(live, copy, { recursive: true });
     store = await openSqliteStore({ directory: live });
   }
   await createSession(store, "late");
   cpSync(live, crashed, { recursive: true });
   await store.close();
 
-  copyFileSync(copy, join(crashed, "dormer.db"));
+  cpSync(copy, crashed, { recursive: true });
   await expectRefusal(crashed, "move the -wal and -shm files away");
   for (const name of ["dormer.db-wal", "dormer.db-shm"]) rmSync(join(crashed, name));
   const restored = await openSqliteStore({ directory: crashed });

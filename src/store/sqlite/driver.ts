@@ -32,6 +32,12 @@ export class Database {
     this.#connection.exec(sql);
   }
 
+  /** Only for a connection that is about to close: it leaves SQLite's defensive mode off. */
+  setSchemaVersion(version: number): void {
+    this.#connection.enableDefensive(false);
+    this.exec(`PRAGMA schema_version = ${version}`);
+  }
+
   run(sql: string, ...values: SqlValue[]): Changes {
     return this.#prepare(sql).run(...values) as Changes;
   }

@@ -25,9 +25,12 @@ export async function openSqliteStore(
     const path = join(options.directory, "dormer.db");
     // The folder may be an existing one that others can read. SQLite's side files copy this mode.
     await writeFile(path, "", { flag: "a", mode: 0o600 });
-    await guardAgainstStaleLog(path);
+    const endGuard = await guardAgainstStaleLog(path);
     database = openDatabase(path);
-    return sqliteStore(database, FOLD_LIMITS, unlock);
+    return sqliteStore(database, FOLD_LIMITS, () => {
+      endGuard();
+      unlock();
+    });
   } catch (error) {
     database?.close();
     unlock();
