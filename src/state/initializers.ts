@@ -13,7 +13,7 @@ import { matches, outlineOf, repeatChanges } from "./outline.js";
 const MAX_WATCHED = 16;
 /** One that starts larger is no initial value. */
 const CHEAP_CHARS = 4096;
-/** One that grows larger is checked at reads until this much has been, and then only on saving. */
+/** One that grows larger is checked at each read until this much was checked in vain. */
 const CHECKED_CHARS = 2 ** 22;
 
 interface Initializer {
@@ -40,7 +40,7 @@ export class Initializers {
       if (size <= CHEAP_CHARS) {
         // `console.log` looks behind the proxies, at whatever was reached from the root.
         if (!node.parent || node.isWithin(initializer.copy)) this.passOn(initializer);
-      } else if (initializer.checkedChars < CHECKED_CHARS && node.isWithin(initializer.copy)) {
+      } else if (node.isWithin(initializer.copy) && mayHaveChanged(initializer)) {
         initializer.checkedChars += size;
         this.passOn(initializer);
       }
@@ -107,6 +107,7 @@ export class Initializers {
       repeatChanges(original, outline as Container, copy);
       initializer.outline = outlineOf(original);
       initializer.json = JSON.stringify(copy.raw);
+      initializer.checkedChars = 0;
       initializer.isPassingOn = false;
     } catch (error) {
       // Reported once, rather than at every later read.
@@ -114,4 +115,10 @@ export class Initializers {
       throw error;
     }
   }
+}
+
+/** Reading all of a long list must not compare all of it for each item. */
+function mayHaveChanged({ original, outline, checkedChars }: Initializer): boolean {
+  if (checkedChars < CHECKED_CHARS) return true;
+  return Array.isArray(original) && original.length !== (outline as unknown[]).length;
 }

@@ -82,7 +82,7 @@ export class StateNode {
     return place;
   }
 
-  keyOf(child: StateNode): Key {
+  private keyOf(child: StateNode): Key {
     const items = this.raw;
     if (!Array.isArray(items)) return child.key;
 

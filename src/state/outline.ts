@@ -3,7 +3,7 @@
  * repeated on its copy in the state. Parts of the state inside it count only by their identity: they
  * change whenever the state does, and the copy must not follow.
  */
-import { isContainer, isSameKind, type Container, type Key } from "./containers.js";
+import { isContainer, type Container, type Key } from "./containers.js";
 import { type StateNode, nodeOfProxy } from "./node.js";
 import { assign, removeKey, splice } from "./writes.js";
 
@@ -22,15 +22,16 @@ export function outlineOf(value: unknown): unknown {
 }
 
 export function matches(value: unknown, outline: unknown): boolean {
-  if (!haveSameShape(value, outline)) return value === outline;
+  if (!isSourceOf(value, outline)) return value === outline;
   if (Array.isArray(value)) {
     const items = outline as unknown[];
-    return value.length === items.length && value.every((item, at) => matches(item, items[at]));
+    return value.length === items.length && items.every((item, at) => matches(value[at], item));
   }
+  const members = outline as Members;
   const keys = Object.keys(value);
   return (
-    keys.length === Object.keys(outline as Members).length &&
-    keys.every((key) => matches(value[key], (outline as Members)[key]))
+    keys.length === Object.keys(members).length &&
+    keys.every((key) => Object.hasOwn(members, key) && matches(value[key], members[key]))
   );
 }
 
@@ -41,7 +42,7 @@ export function repeatChanges(value: Container, outline: Container, copy: StateN
     let kept = 0;
     for (; kept < Math.min(value.length, items.length); kept++) {
       const [item, before] = [value[kept], items[kept]];
-      if (isAuthors(before) ? sources.get(before) !== item : before !== item) break;
+      if (item !== before && !isSourceOf(item, before)) break;
       repeatChange(item, before, copy, kept);
     }
     splice(copy, kept, items.length - kept, value.slice(kept));
@@ -56,7 +57,7 @@ export function repeatChanges(value: Container, outline: Container, copy: StateN
 
 function repeatChange(value: unknown, outline: unknown, parent: StateNode, key: Key): void {
   if (matches(value, outline)) return;
-  if (haveSameShape(value, outline)) {
+  if (isSourceOf(value, outline)) {
     const copy = parent.child((parent.raw as Members)[key] as Container, key);
     repeatChanges(value, outline as Container, copy);
   } else if (value === undefined) {
@@ -66,8 +67,8 @@ function repeatChange(value: unknown, outline: unknown, parent: StateNode, key: 
   }
 }
 
-function haveSameShape(value: unknown, outline: unknown): value is Container {
-  return isAuthors(outline) && isAuthors(value) && isSameKind(outline, value);
+function isSourceOf(value: unknown, outline: unknown): value is Container {
+  return isContainer(value) && isContainer(outline) && sources.get(outline) === value;
 }
 
 function isAuthors(value: unknown): value is Container {

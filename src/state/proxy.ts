@@ -9,7 +9,8 @@ import { arrayKeyError, holeError } from "./copy-json.js";
 import { below, StateValueError, type Location } from "./errors.js";
 import type { Initializers } from "./initializers.js";
 import { NODE, RAW, type StateNode, nodeOfProxy } from "./node.js";
-import { assign, assignItem, removeKey, splice } from "./writes.js";
+import { Shifting } from "./shifting.js";
+import { assign, removeKey, splice } from "./writes.js";
 
 const ATTRIBUTES = ["writable", "enumerable", "configurable"] as const;
 
@@ -18,6 +19,8 @@ export function proxyOf(node: StateNode, initializers: Initializers): Container 
 }
 
 class Traps implements ProxyHandler<Container> {
+  private shifting: Shifting | undefined;
+
   constructor(
     private readonly node: StateNode,
     private readonly initializers: Initializers,
@@ -89,6 +92,7 @@ class Traps implements ProxyHandler<Container> {
     // deletes the last ones. Refusing that step would leave the array half changed.
     const index = Number(key);
     if (index < raw.length - 1) throw holeError(this.at(index));
+    this.shifting?.vacate(index);
     splice(this.node, index, 1, []);
     return true;
   }
@@ -125,7 +129,7 @@ class Traps implements ProxyHandler<Container> {
     }
     if (!isArrayIndex(key)) throw arrayKeyError(this.at(key));
     if (Number(key) > items.length) throw holeError(this.at(items.length));
-    assignItem(this.node, Number(key), value);
+    (this.shifting ??= new Shifting(this.node)).assign(Number(key), value);
   }
 
   private at(key: string | number): Location {

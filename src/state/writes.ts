@@ -33,20 +33,6 @@ export function assign(node: StateNode, key: Key, value: unknown): void {
   editMembers(node, [{ key, before, after: copyJson(value, below(place, key)) }], place);
 }
 
-/**
- * An item that is assigned to another index of its array moves there, and leaves the copy behind.
- * Libraries splice that way, item by item, and then look for the next one by its identity.
- */
-export function assignItem(node: StateNode, index: number, value: unknown): void {
-  assign(node, index, value);
-  const moving = nodeOfProxy(value);
-  if (moving?.parent !== node) return;
-  const items = node.raw as JsonValue[];
-  const from = node.keyOf(moving) as number;
-  [items[index], items[from]] = [items[from]!, items[index]!];
-  node.adopt(moving, index);
-}
-
 export function removeKey(node: StateNode, key: string): void {
   const before = ownMember(node.raw, key);
   if (before !== undefined) editMembers(node, [{ key, before, after: undefined }]);

@@ -86,11 +86,28 @@ describe("a value that fills a missing key", () => {
       for (let n = 0; n < 2000; n++) log.push(`line ${n}`);
       done.push(groups.log.length, groups.log.filter(Boolean).length);
     },
+    (state) => {
+      const log = (state.log ??= []);
+      while (state.log.length < 1500) log.push(`line ${log.length}`);
+      state.log = state.log.slice(-2);
+    },
+    (state) => {
+      const value = (state.value ??= { a: 1 });
+      delete value.a;
+      value.c = undefined;
+    },
   ])("does what plain code does, whatever else is read meanwhile: %#", (change) => {
     const data = { todos, groups: {}, done: [], template: { tags: ["new"], visits: 0 } };
     const plain = structuredClone(data);
     change(plain);
     expect(saved(change, structuredClone(data))).toEqual(plain);
+  });
+
+  it.each([
+    [{ d: {} }, (value) => (value.d = new Map()), "instance of Map"],
+    [[1, 2], (value) => delete value[0], "hole"],
+  ])("notices that %j is JSON no more", (initial, change, problem) => {
+    expect(() => saved((state) => change((state.value ??= initial)))).toThrow(problem);
   });
 
   it("refuses a change that is not JSON, whole", () => {

@@ -237,3 +237,11 @@ it("keeps items' identities through a splice that a library makes one assignment
   last.id = 50;
   expect(oracle(initial, take())).toEqual({ list: [{ id: 1 }, { id: 3 }, { id: 50 }] });
 });
+
+it("leaves an item where it is when it is only copied to another index", () => {
+  const { state } = track({ list: [{ text: "first" }] });
+  const [current] = state.list;
+  state.list[1] = current;
+  current.text = "edited";
+  expect(clone(state.list)).toEqual([{ text: "edited" }, { text: "first" }]);
+});
