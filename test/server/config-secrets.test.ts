@@ -84,6 +84,9 @@ it("keeps a secret one under a version that does not declare it", async () => {
   await server.deploy(agentFolder(SHOWING));
   const view = await client.updateConfig("agent", { apiKey: "hush-two" });
   expect(JSON.stringify([view, (await chat.turn()).emitted])).not.toContain("hush");
+  await client.createSession({ sessionId: "other" });
+  const inSession = await client.updateConfig("agent", { apiKey: "hush-three" }, "other");
+  expect(JSON.stringify(inSession)).not.toContain("hush");
 
   await server.deploy(agentFolder(SHOWING, { settings }));
   expect((await chat.turn()).emitted).toEqual([[{}, { apiKey: "hush-two" }]]);

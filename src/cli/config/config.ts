@@ -68,7 +68,11 @@ export async function set(
   }
   const value = parseValue(text, setting);
   if (value === null) throw new Error(`A value cannot be null. To remove "${key}", use unset.`);
-  const done = isSecret ? `Set the secret ${key}.` : `Set ${key} to ${JSON.stringify(value)}.`;
+  // The server may know it for a secret from another level.
+  const done = (after: ConfigView): string =>
+    settingOf(after, key)?.type === "secret"
+      ? `Set the secret ${key}.`
+      : `Set ${key} to ${JSON.stringify(value)}.`;
   await change(agentId, patchFor(view.values, pathOf(view, key), value), done, options);
 }
 
@@ -79,7 +83,7 @@ export async function unset(agentId: string, key: string, options: ConfigOptions
   if (!isSecret && valueAt(view.values, path) === undefined) {
     throw new Error(`"${key}" is not set at this level. ${listAdvice(agentId, options)}`);
   }
-  await change(agentId, patchFor(view.values, path, null), `Unset ${key}.`, options);
+  await change(agentId, patchFor(view.values, path, null), () => `Unset ${key}.`, options);
 }
 
 async function read(agentId: string, options: ConfigOptions): Promise<ConfigView> {
@@ -90,13 +94,13 @@ async function read(agentId: string, options: ConfigOptions): Promise<ConfigView
 async function change(
   agentId: string,
   patch: JsonObject,
-  done: string,
+  done: (after: ConfigView) => string,
   options: ConfigOptions,
 ): Promise<void> {
   const path = configPath(agentId, options.session);
   const { body: view } = await request<ConfigView>(options, "PATCH", path, patch);
   if (options.json) return printJson(view);
-  print(done);
+  print(done(view));
   warn(view);
 }
 

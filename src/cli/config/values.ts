@@ -6,8 +6,9 @@ import type { ConfigView } from "../../protocol/resources.js";
 
 export function settingOf(view: ConfigView, key: string): SettingManifest | undefined {
   const declared = view.settings.find((setting) => setting.key === key);
-  // A secret stays one under a version that does not declare it.
-  return declared ?? (view.secrets.includes(key) ? { key, type: "secret" } : undefined);
+  // A secret stays one under a version that does not know it.
+  const isSecret = view.secrets.includes(key) && !Object.hasOwn(view.effective, key);
+  return declared ?? (isSecret ? { key, type: "secret" } : undefined);
 }
 
 /** A key that has dots in its own name is not split. */

@@ -69,7 +69,7 @@ export class Configuration {
     address: ConfigAddress,
     patch: JsonObject,
   ): Promise<{ manifest: AgentManifest; layer: Layer }> {
-    const { store, vault } = this.services;
+    const { store, vault, config } = this.services;
     const { principal, agentId, sessionId } = address;
     const manifest = await this.#authorize(address);
     const forbidden = principal.isOperator
@@ -79,10 +79,11 @@ export class Configuration {
       throw new Refusal("Forbidden", `"${forbidden}" is not a setting that users may change.`);
     }
 
+    const operator = config.operatorLayers.get(agentId) ?? EMPTY_LAYER;
     let layer = EMPTY_LAYER;
     const exists = await store.updateValue({ sessionId, name: layerName(agentId) }, (stored) => {
       const current = stored ? (JSON.parse(stored) as Layer) : EMPTY_LAYER;
-      layer = changeLayer(current, patch, manifest, vault);
+      layer = changeLayer(current, operator, patch, manifest, vault);
       return JSON.stringify(layer);
     });
     if (!exists) throw sessionNotFound(sessionId!);

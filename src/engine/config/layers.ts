@@ -70,13 +70,14 @@ export function settingsOf(
 /** Applies a merge patch, refusing all of it if any part is not allowed. */
 export function changeLayer(
   layer: Layer,
+  operator: Layer,
   patch: JsonObject,
   manifest: AgentManifest,
   vault: Vault,
 ): Layer {
   const secrets = new Map(Object.entries(layer.secrets));
   const plain = new Map(Object.entries(patch));
-  const settings = withStoredSecrets(manifest.settings, layer);
+  const settings = withStoredSecrets(manifest, { ...operator.secrets, ...layer.secrets });
   for (const [key, value] of plain) {
     if (value !== null && !Object.hasOwn(manifest.config, key)) refuseMistypedSecret(key, settings);
   }
@@ -99,8 +100,13 @@ export function changeLayer(
 }
 
 /** A secret that only another version declares must not turn into a plain value after a rollback. */
-function withStoredSecrets(declared: SettingManifest[], { secrets }: Layer): SettingManifest[] {
-  const undeclared = Object.keys(secrets).filter((key) => !isAmong(declared, key));
+function withStoredSecrets(
+  { settings: declared, config }: AgentManifest,
+  secrets: Layer["secrets"],
+): SettingManifest[] {
+  const undeclared = Object.keys(secrets).filter(
+    (key) => !isAmong(declared, key) && !Object.hasOwn(config, key),
+  );
   return [...declared, ...undeclared.map((key) => ({ key, type: "secret" }) as const)];
 }
 
