@@ -1,8 +1,8 @@
-/** An instance's compression streams. zlib works on another thread, so each chunk is a delivery. */
-import { once } from "node:events";
+/** An instance's compression streams. zlib works on another thread, so each round of it is a delivery. */
 import type { Transform } from "node:stream";
 import { types } from "node:util";
 import zlib from "node:zlib";
+import { Codec, type Round } from "./codec.js";
 import type { Instance } from "./instance.js";
 
 type Codecs = Map<string, (options: object) => Transform>;
@@ -25,59 +25,53 @@ const DECOMPRESSORS: Codecs = new Map([
 ]);
 
 export function createCompressionStream(instance: Instance): unknown {
-  return class CompressionStream extends TransformStream<unknown, Uint8Array> {
+  return class CompressionStream {
     constructor(format: string) {
-      super(transformerOver(open(COMPRESSORS, format), instance), undefined, READ_AHEAD);
+      Object.assign(this, pairOver(open(COMPRESSORS, format), instance));
     }
   };
 }
 
 export function createDecompressionStream(instance: Instance): unknown {
-  return class DecompressionStream extends TransformStream<unknown, Uint8Array> {
+  return class DecompressionStream {
     constructor(format: string) {
-      super(transformerOver(open(DECOMPRESSORS, format), instance), undefined, READ_AHEAD);
+      Object.assign(this, pairOver(open(DECOMPRESSORS, format), instance));
     }
   };
 }
 
-function open(codecs: Codecs, format: string): Transform {
+function open(codecs: Codecs, format: string): Codec {
   const create = codecs.get(format);
-  if (create) return create({ rejectGarbageAfterEnd: true });
+  if (create) return new Codec(create({ rejectGarbageAfterEnd: true }));
   throw new TypeError(`The format must be one of ${[...codecs.keys()].join(", ")}.`);
 }
 
-/** Each input gives all its output as one chunk, so timing cannot move the boundaries. */
-function transformerOver(codec: Transform, instance: Instance): Transformer<unknown, Uint8Array> {
-  const output: Uint8Array<ArrayBuffer>[] = [];
-  codec.on("data", (part: Uint8Array<ArrayBuffer>) => output.push(part));
-  const ended = once(codec, "end").catch((cause: Error) => {
-    throw new TypeError(`The compressed data is not valid: ${cause.message}.`, { cause });
-  });
-  const { promise: failed, reject: fail } = Promise.withResolvers<never>();
-  ended.catch(fail);
-  failed.catch(() => {});
+function pairOver(codec: Codec, instance: Instance): ReadableWritablePair<Uint8Array, unknown> {
+  const output = new TransformStream<Uint8Array, Uint8Array>(undefined, undefined, READ_AHEAD);
+  const writer = output.writable.getWriter();
 
-  async function passOn(
-    work: Promise<unknown>,
-    controller: TransformStreamDefaultController<Uint8Array>,
-  ): Promise<void> {
-    await instance.awaitNative("zlib", work);
-    // A copy, because zlib's buffers may be views of a pool that other conversations share.
-    const bytes = await new Blob(output.splice(0)).bytes();
-    if (bytes.length > 0) controller.enqueue(bytes);
+  async function pass(input: () => Uint8Array | undefined): Promise<void> {
+    try {
+      codec.feed(input());
+      for (let hasMore = true; hasMore;) {
+        const round = (await instance.awaitNative("zlib", codec.nextRound())) as Round;
+        const copy = await new Blob(round.parts).bytes();
+        if (copy.length > 0) await writer.write(copy);
+        hasMore = round.hasMore;
+      }
+    } catch (error) {
+      await writer.abort(error);
+      throw error;
+    }
   }
 
-  return {
-    transform(chunk, controller) {
-      const bytes = bytesOf(chunk);
-      const written = new Promise((resolve) => codec.write(bytes, resolve));
-      return passOn(Promise.race([failed, written]), controller);
-    },
-    flush(controller) {
-      codec.end();
-      return passOn(ended, controller);
-    },
-  };
+  const writable = new WritableStream({
+    start: (controller) => void writer.closed.catch((reason) => controller.error(reason)),
+    write: (chunk) => pass(() => bytesOf(chunk)),
+    close: () => pass(() => undefined).then(() => writer.close()),
+    abort: (reason) => writer.abort(reason),
+  });
+  return { readable: output.readable, writable };
 }
 
 function bytesOf(chunk: unknown): Uint8Array {

@@ -31,8 +31,7 @@ export class Deliveries {
   #cursor = 0;
   /** Where each key that has not been delivered again is in `#order`. */
   #recorded = new Map<string, number>();
-  #begun: Set<string> | undefined;
-  /** The same, while a replay is behind the log. New results and the real clock must then wait. */
+  /** Set while a replay is behind the log. New results and the real clock must then wait. */
   #known: Set<string> | undefined;
 
   get size(): number {
@@ -65,16 +64,11 @@ export class Deliveries {
   }
 
   follow(plan: ReplayPlan | undefined): void {
-    if (!plan && this.#order.length === 0 && !this.#begun) return;
+    if (!plan && this.#order.length === 0 && !this.#known) return;
     this.#order = plan?.delivered ?? [];
     this.#cursor = 0;
     this.#recorded = new Map(this.#order.map(([key], index) => [key, index]));
-    this.#known = this.#begun = plan && new Set(plan.known);
-  }
-
-  /** Whether the attempt that is being replayed made this call. */
-  wasBegun(key: string): boolean {
-    return this.#begun?.has(key) ?? false;
+    this.#known = plan && new Set(plan.known);
   }
 
   caughtUp(): void {

@@ -1,13 +1,7 @@
 /** An instance's `fetch`. The server makes each request, as an effect; nothing leaves from here. */
-import { createHash, hash } from "node:crypto";
+import { createHash } from "node:crypto";
 import { ENDPOINT_ORIGIN } from "../protocol/contract.js";
-import {
-  type BodyPart,
-  type Call,
-  type FetchCall,
-  type FetchResult,
-  READ_METHODS,
-} from "../protocol/effects.js";
+import type { BodyPart, Call, FetchCall, FetchResult } from "../protocol/effects.js";
 import { describeError } from "../protocol/errors.js";
 import { sendAhead } from "../protocol/parts.js";
 import type { Instance, PendingCall } from "./instance.js";
@@ -36,7 +30,7 @@ export function createFetch(instance: Instance): typeof fetch {
       parts: sent?.parts,
       redirect: request.redirect,
     };
-    const head = instance.call(effect, identity, headersOfRead(effect));
+    const head = instance.call(effect, identity);
 
     // The request is passed along because its signal stops following the caller's once it is freed.
     const untilAborted = (call: PendingCall): Promise<unknown> =>
@@ -71,12 +65,6 @@ export function createFetch(instance: Instance): typeof fetch {
 function identityOf(request: Request, body: Buffer | undefined): unknown {
   const boundary = /^multipart\/.*boundary=(.+)$/.exec(request.headers.get("content-type") ?? "");
   return [request.method, request.url, body && digestWithout(body, boundary?.[1])];
-}
-
-/** So short that it tells requests apart, yet cannot confirm a guess at a secret. */
-function headersOfRead({ method, headers }: FetchCall): string | undefined {
-  if (!READ_METHODS.includes(method)) return undefined;
-  return hash("sha256", JSON.stringify(headers), "base64url").slice(0, 4);
 }
 
 function digestWithout(body: Buffer, boundary: string | undefined): string {

@@ -3,6 +3,7 @@
  * timer or a result ahead of them. These versions need only microtasks, so they end within the step.
  */
 
+type Source = Response | Promise<Response>;
 type Imports = WebAssembly.Imports | undefined;
 
 /** A `FormData` or a `Request` reads its blobs through this too. */
@@ -15,25 +16,30 @@ function stream(this: Blob): ReadableStream<Uint8Array> {
   return new ReadableStream({ type: "bytes", pull });
 }
 
-function compile(bytes: BufferSource): Promise<WebAssembly.Module> {
-  return Promise.try(() => new WebAssembly.Module(bytes));
+function compile(bytes: BufferSource, options?: object): Promise<WebAssembly.Module> {
+  return Promise.try(() => Reflect.construct(WebAssembly.Module, [bytes, options]) as object);
 }
 
-async function instantiate(source: BufferSource, imports: Imports): Promise<unknown> {
+async function instantiate(
+  source: BufferSource,
+  imports: Imports,
+  options?: object,
+): Promise<unknown> {
   if (source instanceof WebAssembly.Module) return new WebAssembly.Instance(source, imports);
-  const module = await compile(source);
+  const module = await compile(source, options);
   return { module, instance: new WebAssembly.Instance(module, imports) };
 }
 
-async function compileStreaming(response: Response | Promise<Response>): Promise<unknown> {
-  return compile(await (await response).arrayBuffer());
+async function compileStreaming(response: Source, options?: object): Promise<unknown> {
+  return compile(await (await response).arrayBuffer(), options);
 }
 
 async function instantiateStreaming(
-  response: Response | Promise<Response>,
+  response: Source,
   imports: Imports,
+  options?: object,
 ): Promise<unknown> {
-  return instantiate(await (await response).arrayBuffer(), imports);
+  return instantiate(await (await response).arrayBuffer(), imports, options);
 }
 
 /** Replaces them in the whole process. Returns a function that puts Node's back. */
@@ -48,5 +54,5 @@ export function keepBuiltInsInStep(): () => void {
 function replace(owner: object, members: object): () => void {
   const originals = Object.keys(members).map((name) => [name, Reflect.get(owner, name) as unknown]);
   Object.assign(owner, members);
-  return () => Object.assign(owner, Object.fromEntries(originals));
+  return () => void Object.assign(owner, Object.fromEntries(originals));
 }

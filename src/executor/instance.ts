@@ -11,7 +11,7 @@ import {
   type HostEvent,
   type InstanceData,
 } from "../protocol/contract.js";
-import type { Call } from "../protocol/effects.js";
+import { type Call, READ_METHODS } from "../protocol/effects.js";
 import { type ErrorInfo, type Outcome, describeError, reviveError } from "../protocol/errors.js";
 import {
   type FromExecutor,
@@ -97,6 +97,8 @@ export class Instance {
     this.origin ??= start.now;
     this.timers.passTo(this.scope);
     this.#deliveries.follow(start.replay);
+    if (start.replay) this.#reads ??= new ReadHistory();
+    this.#reads?.begin(start.replay);
     this.#repeating = start.replay !== undefined;
     this.#start = () => this.#invoke(handler, event);
     this.host.wake(this);
@@ -110,7 +112,7 @@ export class Instance {
       Promise.resolve(this.#invoke(handler, event)).catch((error) => this.fail(error));
     };
     // New config goes first, or a sleeping turn would get the answer that woke it before it.
-    const at = event.config ? 0 : this.host.clock.now();
+    const at = event.config ? 0 : Math.min(event.ts, this.host.clock.now());
     this.#deliveries.add({ kind: "post", key, at, deliver });
     this.host.wake(this);
   }
@@ -216,16 +218,12 @@ export class Instance {
     this.#charge(["send", this.id, effect]);
   }
 
-  /**
-   * `identity` is what makes two calls the same call, if that is less than the whole effect.
-   * `headers` is a digest of a read's, for when that is not enough.
-   */
-  call(effect: Call, identity?: unknown, headers?: string): PendingCall {
+  /** `identity` is what makes two calls the same call, if that is less than the whole effect. */
+  call(effect: Call, identity?: unknown): PendingCall {
     this.#runDeferred();
     const json = JSON.stringify(effect);
     const digest = hash("sha256", identity ? JSON.stringify(identity) : json, "base64url");
-    const name = `${this.scope.tag}:${effect.kind}:${digest.slice(0, 16)}`;
-    const key = this.scope.nextKey(headers ? this.#nameOfRead(name, digest, headers) : name);
+    const key = this.#keyFor(effect, digest.slice(0, 16));
     this.#chargeJson(`["call",${this.id},${JSON.stringify(key)},${json}]`);
     return { key, result: this.#await(key) };
   }
@@ -257,14 +255,12 @@ export class Instance {
     this.#charge(["log", this.id, level, shown]);
   }
 
-  #nameOfRead(name: string, digest: string, headers: string): string {
-    const exact = name + headers;
-    const isAmbiguous = (this.#reads ??= new ReadHistory()).isAmbiguous(
-      this.scope,
-      digest,
-      headers,
-    );
-    return isAmbiguous || this.#deliveries.wasBegun(this.scope.peekKey(exact)) ? exact : name;
+  #keyFor(effect: Call, digest: string): string {
+    const { scope } = this;
+    const name = `${scope.tag}:${effect.kind}:${digest}`;
+    const isRead = effect.kind === "fetch" && READ_METHODS.includes(effect.method);
+    if (!isRead) return scope.nextKey(name);
+    return (this.#reads ??= new ReadHistory()).nextKey(scope, name, digest, effect.headers ?? []);
   }
 
   #invoke(name: string, event: HostEvent): unknown {

@@ -77,6 +77,18 @@ describe.each(["gzip", "deflate", "deflate-raw", "brotli"])("an instance's %s", 
     }
   });
 
+  it("inflates in the same bounded pieces each time, and no further than it is read", async () => {
+    const packed = await through(CompressionStream, [new Uint8Array(9e6)]);
+    let rounds = 0;
+    const Counted = createDecompressionStream({ awaitNative: (_, work) => (rounds++, work) });
+    const inflate = () => ReadableStream.from([packed]).pipeThrough(new Counted(format));
+    for await (const chunk of inflate()) if (chunk.length > 0) break;
+    expect(rounds).toBeLessThan(4);
+
+    const sizes = () => Array.fromAsync(inflate(), ({ length }) => length);
+    expect(await sizes()).toEqual([...Array(8).fill(2 ** 20), 9e6 - 2 ** 23]);
+  });
+
   it("takes writes before anyone reads, and shares no buffer", async () => {
     const { writable, readable } = new Compression(format);
     const writer = writable.getWriter();

@@ -95,7 +95,7 @@ it("fails a replay that takes another path, naming both, and does nothing new", 
 it("gives a cached read its own response, not that of one with other headers", async () => {
   const { chat, crashAndAnswer, service } = await startKillable(
     onMessage(`
-      const me = (account) => fetch(url + "/me", { headers: { account } }).then((r) => r.text());
+      const me = (account) => fetch(url + "/me", { headers: { account, trace: crypto.randomUUID() } }).then((r) => r.text());
       this.shop ??= await me("shop");
       if (input.text === "warm up") return;
       const user = await me("ada");
@@ -108,6 +108,24 @@ it("gives a cached read its own response, not that of one with other headers", a
   await crashAndAnswer();
   expect((await chat.completed(runId)).emitted).toEqual([["shop", "ada"]]);
   expect(service.to("/me").map(({ headers }) => headers.account)).toEqual(["shop", "ada", "shop"]);
+});
+
+it("does not read again for a token that only the replay has", async () => {
+  const { chat, crashAndAnswer, service } = await startKillable(
+    onMessage(`
+      this.token ??= await fetch(url + "/token").then((response) => response.text());
+      const headers = { token: this.token, trace: crypto.randomUUID() };
+      await ctx.emit("balance", await fetch(url + "/balance", { headers }).then((r) => r.text()));
+      if (input.text === "go") await approval(ctx);`),
+    Object.fromEntries(
+      ["/token", "/balance"].map((path) => [path, (response) => response.end(`${Math.random()}`)]),
+    ),
+  );
+  await chat.turn("warm up");
+  const runId = await chat.send("go");
+  await crashAndAnswer();
+  await chat.completed(runId);
+  expect([service.to("/token").length, service.to("/balance").length]).toEqual([2, 2]);
 });
 
 describe("a request that a kill cuts off", () => {
