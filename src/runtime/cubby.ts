@@ -10,7 +10,11 @@ export function createCubby(effects: Effects, alias: string): CubbyHandle {
   return {
     async query<Row>(sql: string, params: unknown) {
       const [result] = await run([toStatement(sql, params)], true);
-      return rowsOf(result!, fromWire) as Row[];
+      return objectsOf(result!) as Row[];
+    },
+    async values<Row>(sql: string, params: unknown) {
+      const [result] = await run([toStatement(sql, params)], true);
+      return listsOf(result!) as Row[];
     },
     async exec(sql, params) {
       const [result] = await run([toStatement(sql, params)], false);
@@ -19,9 +23,26 @@ export function createCubby(effects: Effects, alias: string): CubbyHandle {
     async batch(statements) {
       if (!Array.isArray(statements)) throw new TypeError("batch takes a list of statements.");
       const results = await run(statements.map(toBatchStatement), true);
-      return results.map((result) => ({ ...countsOf(result), rows: rowsOf(result, fromWire) }));
+      return results.map((result) => ({ ...countsOf(result), rows: objectsOf(result) }));
     },
   };
+}
+
+function objectsOf(result: StatementResult): Record<string, SqlValue>[] {
+  const twice = result.table?.columns.find((name, index, all) => all.indexOf(name) !== index);
+  if (twice === undefined) return rowsOf(result, fromWire);
+  throw new TypeError(
+    `The SQL ran, but gave two columns named "${twice}", and a row can hold only one. ` +
+      "Rename one with AS, or use values() for rows as lists.",
+  );
+}
+
+function listsOf({ table }: StatementResult): SqlValue[][] {
+  if (!table) return [];
+  const { length } = table.columns;
+  return Array.from({ length: table.values.length / length }, (_, row) =>
+    table.values.slice(row * length, (row + 1) * length).map(fromWire),
+  );
 }
 
 function toBatchStatement(statement: BatchStatement): Statement {

@@ -22,6 +22,8 @@ export interface BatchResult extends ExecResult {
 /** Each call is one statement and one transaction, and never runs twice. */
 export interface CubbyHandle {
   query<Row = Record<string, SqlValue>>(sql: string, params?: SqlParameters): Promise<Row[]>;
+  /** Each row as a list of its values, as query builders want them. */
+  values<Row = SqlValue[]>(sql: string, params?: SqlParameters): Promise<Row[]>;
   exec(sql: string, params?: SqlParameters): Promise<ExecResult>;
   /** Runs all of the statements, or none. */
   batch(statements: readonly BatchStatement[]): Promise<BatchResult[]>;

@@ -49,7 +49,8 @@ describe("a cubby", () => {
       await ctx.emit("row", [row.big === values[0], row.data instanceof Uint8Array, [...row.data], row.flag]);
       await ctx.emit("found", await db.query("SELECT text FROM search(:word)", { word: "hello" }));
       await ctx.emit("counts", await db.exec("INSERT INTO t (flag) VALUES (0), (0)"));
-      for (const bad of [() => db.exec("SELECT ?", [new Date()]), () => db.batch([null]), () => ctx.cubby(input.text).exec("SELECT 1")]) {
+      await ctx.emit("lists", await db.values("SELECT 1 AS d, 2 AS d UNION SELECT 3, 4"));
+      for (const bad of [() => db.query("SELECT 1 AS d, 2 AS d"), () => db.exec("SELECT ?", [new Date()]), () => db.batch([null]), () => ctx.cubby(input.text).exec("SELECT 1")]) {
         await ctx.emit("refused", await bad().catch((error) => error.message));
       }`;
     const server = await serve(agentFolder(onMessage(body), { cubbies: [{ alias: "db" }] }));
@@ -57,6 +58,11 @@ describe("a cubby", () => {
       [true, true, [0, 255], 1],
       [{ text: "héllo world" }],
       { changes: 2, lastInsertRowid: 3 },
+      [
+        [1, 2],
+        [3, 4],
+      ],
+      expect.stringContaining('two columns named "d"'),
       expect.stringContaining("SQL parameter 1 is a Date"),
       expect.stringContaining("Each statement of a batch"),
       expect.stringContaining('no cubby "nope". dormer.config.ts declares: db'),
