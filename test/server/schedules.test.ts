@@ -102,6 +102,7 @@ describe("on a fake clock", () => {
       "11-02",
       ["11-02T05:30", "11-03T05:30", "11-04T06:30"],
     ],
+    ["fires a skipped time of several", "0 2,14 10 * *", "03-10", ["03-10T07:00", "03-10T18:00"]],
   ])("%s as the clocks change", async (_name, cron, day, expected) => {
     const { agent, schedule, fired } = await reminder(`2030-${day}T00:00Z`);
     await schedule("k", { cron, timeZone: "America/New_York" });

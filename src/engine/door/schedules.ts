@@ -90,7 +90,9 @@ function nextTick(
   after: number,
 ): number | undefined {
   try {
-    return new Cron(cron!, { timezone: timeZone }).nextRun(new Date(after))?.getTime();
+    // So that a list of times, like a single one, is neither skipped nor repeated as clocks change.
+    const options = { timezone: timeZone, fixedTimeRule: "no-wildcard" } as const;
+    return new Cron(cron!, options).nextRun(new Date(after))?.getTime();
   } catch (error) {
     const reason = isTimeZone(timeZone)
       ? (error as Error).message
