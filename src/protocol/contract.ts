@@ -95,6 +95,8 @@ export interface InstanceData {
   state?: { version: number; json: string; writtenByOtherCode: boolean };
   /** A turn is about to be replayed on `state`, so changes made while starting must be undone. */
   resuming?: boolean;
+  /** With `resuming`: the JSON of the state that the turn began with, if that is not `state`. */
+  stateAfterStart?: string;
 }
 
 export interface HostContext extends InstanceData {

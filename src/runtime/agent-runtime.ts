@@ -213,11 +213,11 @@ export class AgentRuntime implements ContextParts {
   }
 
   #undoStartingChanges(): void {
-    const { state } = this.host;
-    if (state && this.#stateChanged) {
-      this.state.tracker.restore(JSON.parse(state.json) as JsonObject);
-    }
+    const { state, stateAfterStart } = this.host;
+    const json = stateAfterStart ?? (this.#stateChanged ? state?.json : undefined);
+    if (json) this.state.tracker.restore(JSON.parse(json) as JsonObject);
     delete this.host.state;
+    delete this.host.stateAfterStart;
     delete this.host.resuming;
   }
 }

@@ -37,6 +37,7 @@ export interface Driver {
 
 export interface WakeOptions {
   state: AgentState | undefined;
+  stateAfterStart?: AgentState;
   resuming?: boolean;
   quarantine?: Quarantine;
   /** The config that a replayed start first ran with. */
@@ -64,7 +65,7 @@ export class Instance implements Tenant {
   constructor(
     readonly branch: Branch,
     readonly deployment: Deployment,
-    { state, resuming, quarantine, config }: WakeOptions,
+    { state, stateAfterStart, resuming, quarantine, config }: WakeOptions,
   ) {
     const { services, session } = branch;
     this.lastUsedAt = services.clock.now();
@@ -84,6 +85,7 @@ export class Instance implements Tenant {
         json: JSON.stringify(state.data),
         writtenByOtherCode: state.bundle !== deployment.hash,
       },
+      stateAfterStart: stateAfterStart && JSON.stringify(stateAfterStart.data),
       resuming,
     };
     this.#seat.send(["open", this.#seat.id, data]);

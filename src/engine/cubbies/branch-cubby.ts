@@ -26,8 +26,9 @@ export class BranchCubby extends Cubby<BranchTask> {
   constructor(
     private readonly branch: Branch,
     private readonly name: string,
+    fileName = name,
   ) {
-    super({ group: branch.log.key, name: cacheName(name) });
+    super({ group: branch.log.key, name: cacheName(fileName) });
   }
 
   protected readState(): CubbyState {

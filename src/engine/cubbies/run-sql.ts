@@ -1,16 +1,26 @@
 /** Finds the cubby that a call names, within what its conversation may reach. */
 import type { SqlCall } from "../../protocol/effects.js";
+import { reviveError } from "../../protocol/errors.js";
 import type { CubbyManifest } from "../../protocol/manifest.js";
 import type { Statement, StatementResult } from "../../protocol/sql.js";
 import type { Branch } from "../branch.js";
+import type { CubbyState } from "../log/records.js";
 import { Refusal } from "../refusal.js";
 import { BranchCubby } from "./branch-cubby.js";
 import { CallQueue } from "./call-queue.js";
 import type { CubbyAgent } from "./cubbies.js";
-import type { SqlPerformance } from "./cubby.js";
+import type { SqlPerformance, SqlTask } from "./cubby.js";
+import { pendingMigrations } from "./migrations.js";
+import { PastCubby } from "./past-cubby.js";
 import { callSharedCubby } from "./shared-call.js";
 
 type Declarations = CubbyAgent & { cubbies: CubbyManifest[] };
+
+const WOULD_WRITE = new Refusal(
+  "InvalidInput",
+  "Only the agent may change its cubby. This view reads.",
+);
+const pastCubbies = new WeakMap<CubbyState, PastCubby>();
 
 const READ_ONLY: SqlPerformance = {
   key: "",
@@ -18,7 +28,7 @@ const READ_ONLY: SqlPerformance = {
   wasCut: false,
   mayWrite: false,
   checkWrite() {
-    throw new Refusal("InvalidInput", "Only the agent may change its cubby. This view reads.");
+    throw WOULD_WRITE;
   },
   noteWrite() {},
 };
@@ -40,7 +50,8 @@ export function runSql(
   if (scope === "branch") {
     const { cubbies } = branch.services;
     const task = { cubbies, agent: manifest, declared, call, performance };
-    return ownCubby(branch, `${id}/${alias}`).run(task);
+    const name = `${id}/${alias}`;
+    return performance.rewind ? readRewound(branch, name, task) : ownCubby(branch, name).run(task);
   }
   const userId = scope === "user" ? branch.session.userId : undefined;
   const name = `${id}/${alias}/${scope}/${userId ?? ""}`;
@@ -61,10 +72,34 @@ export async function inspectCubby(
   return (results as StatementResult[])[0]!;
 }
 
+/** A statement that turns out to write is left to the journal, or else to the cubby as it is now. */
+async function readRewound(
+  branch: Branch,
+  name: string,
+  task: Required<SqlTask>,
+): Promise<unknown> {
+  const { cubbies, first } = task.performance.rewind!;
+  const state = cubbies.get(name);
+  const own = ownCubby(branch, name);
+  if (state && pendingMigrations(task.declared, state.migrations).length === 0) {
+    const isUnchanged = state.version === branch.log.ledger.cubbies.get(name)?.version;
+    const cubby = isUnchanged ? own : pastCubby(branch, name, state);
+    try {
+      return await cubby.run({ ...task, performance: READ_ONLY });
+    } catch (error) {
+      if (error !== WOULD_WRITE) throw error;
+    }
+  }
+  if (first?.error) throw reviveError(first.error);
+  return first ? first.value : own.run(task);
+}
+
 function ownCubby(branch: Branch, name: string): BranchCubby {
-  let cubby = branch.cubbies.get(name);
-  if (!cubby) branch.cubbies.set(name, (cubby = new BranchCubby(branch, name)));
-  return cubby;
+  return branch.cubbies.getOrInsertComputed(name, () => new BranchCubby(branch, name));
+}
+
+function pastCubby(branch: Branch, name: string, state: CubbyState): BranchCubby {
+  return pastCubbies.getOrInsertComputed(state, () => new PastCubby(branch, name, state));
 }
 
 /** A write takes two steps, between which the branch's later calls must not overtake it. */

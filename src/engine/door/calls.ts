@@ -61,7 +61,9 @@ export class Calls {
       flight.call = call = asRepeat(call, recorded.repeatKeys.get(earlierKey));
     }
     const result = recorded.results.get(earlierKey);
-    if (result) {
+    if (readsBranch(flight) && standsForEarlierTurn(flight, recorded, earlierKey)) {
+      flight.rewind = { ...attempt!.past!, first: result?.outcome };
+    } else if (result) {
       this.responses.fetches.recall(key, call, result.outcome);
       return instance.answer(key, result.at, result.outcome);
     }
@@ -198,6 +200,22 @@ export class Calls {
   }
 }
 
+function readsBranch({ call, instance }: Flight): boolean {
+  if (call.kind !== "sql") return call.kind === "history";
+  const declared = instance.deployment.manifest.cubbies.find(({ alias }) => alias === call.alias);
+  return call.wantsRows && declared?.scope === "branch";
+}
+
+/**
+ * Whether a replay's read fills a field that earlier turns had filled, and perhaps kept up to date.
+ * The nearest thing to what they left there is what the branch held when this turn began.
+ */
+function standsForEarlierTurn({ turn }: Flight, recorded: RecordedScope, key: string): boolean {
+  const { isMuted, replay } = turn!.attempt!;
+  if (isMuted) return !turn!.hasOwnStart && !recorded.intents.get(key);
+  return replay?.isBehind === true && !recorded.intents.has(key);
+}
+
 /**
  * A start is replayed on later state than it first ran on, so a write's arguments may differ.
  * It is then taken for the recorded write of the same name, rather than be made twice.
@@ -214,7 +232,8 @@ function standIn(recorded: RecordedScope, key: string, label: string): string {
  * Whether a replay needs this call's result to get as far as its Stop. That is content which it had
  * before, or a call that is new while it is behind the log, where a new write fails the turn.
  */
-function isOnTheWayToStop({ call, wasCut, mayWrite, turn }: Flight): boolean {
+function isOnTheWayToStop({ call, wasCut, mayWrite, turn, rewind }: Flight): boolean {
+  if (rewind) return true;
   if (wasCut) return !hasJournalledResult(call);
   return turn!.attempt!.isMuted || !mayWrite;
 }

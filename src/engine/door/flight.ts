@@ -10,6 +10,7 @@ import type { Performance } from "./performance.js";
 export class Flight implements Performance {
   isWrite = false;
   startedAt = 0;
+  rewind: Performance["rewind"];
   #controller: AbortController | undefined;
   #isAborted = false;
 

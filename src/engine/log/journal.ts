@@ -19,6 +19,7 @@ export type JournalEntry =
   | [kind: "scope", tag: string, header: ScopeHeader]
   | [kind: "delivered", tag: string, key: string, now: number]
   | [kind: "heard", tag: string, event: HostEvent]
+  | [kind: "listens", tag: string, types: string[]]
   | [kind: "intent", key: string, label: string, repeatKey?: string]
   | [kind: "result", key: string, at: number, outcome: Outcome];
 
@@ -26,6 +27,8 @@ export interface RecordedScope extends ScopeHeader {
   tag: string;
   delivered: ReplayPlan["delivered"];
   heard: HostEvent[];
+  /** The events that it last listened for. */
+  listens?: string[];
   /** The label of each write that was begun, by its key; empty if it may have been a read. */
   intents: Map<string, string>;
   /** The digest of the `Idempotency-Key` that a write was sent with. */
@@ -105,6 +108,9 @@ export class ScopeJournal {
         return;
       case "heard":
         recorded.heard.push(entry[2]);
+        return;
+      case "listens":
+        recorded.listens = entry[2];
         return;
       case "intent":
         recorded.intents.set(entry[1], entry[2]);

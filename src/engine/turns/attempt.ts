@@ -12,6 +12,7 @@ import type { ResolvedConfig } from "../config/layers.js";
 import { type RecordedScope, START_TAG, type ScopeHeader, ScopeJournal } from "../log/journal.js";
 import type { Input, LogRecord } from "../log/records.js";
 import { SYSTEM } from "../principal.js";
+import type { Past, Rewind } from "./past.js";
 import { Replay } from "./replay.js";
 import type { Turn } from "./turn.js";
 
@@ -25,6 +26,8 @@ export class Attempt implements Driver {
   isMuted = false;
   /** An earlier attempt has left something in the journal. */
   isResumed = false;
+  /** Where the scope that was cut off began. */
+  past: Rewind | undefined;
   /** Whether the code has seen the Stop. */
   heardStop = false;
 
@@ -51,6 +54,12 @@ export class Attempt implements Driver {
     return this.#scope === this.turn.journal.turn;
   }
 
+  /** Until a replay has caught up, it may not yet have added the listeners that the turn had. */
+  get listens(): string[] {
+    const isBehind = this.isResumed && (this.isMuted || this.replay !== undefined);
+    return (isBehind && this.turn.journal.turn.recorded?.listens) || this.instance.listens;
+  }
+
   /** Runs the handler on an instance that is already awake. */
   handle(): void {
     const { journal, input } = this.turn;
@@ -65,15 +74,16 @@ export class Attempt implements Driver {
     this.offerStop();
   }
 
-  /** Starts a new instance first. With `logged`, the journal's scopes are replayed. */
-  wake(logged?: LogRecord[]): void {
+  /** Starts a new instance first. With `past`, the journal's scopes are replayed. */
+  wake(past?: Past): void {
     const { journal, input, branch } = this.turn;
     this.#wasAwake = false;
-    this.#logged = logged;
-    this.isResumed = logged !== undefined;
+    this.#logged = past?.logged;
+    this.past = past && { position: past.position, cubbies: past.cubbies };
+    this.isResumed = past !== undefined;
     this.isMuted = journal.turn.recorded !== undefined;
     const tag = START_TAG + branch.log.head.position.toString(36);
-    const scope = (logged && journal.start) ?? new ScopeJournal(tag);
+    const scope = (past && journal.start) ?? new ScopeJournal(tag);
     journal.start = this.instance.startJournal = scope;
     this.instance.hops = input.hops ?? 0;
     const id = `${input.runId}-${START_TAG}`;
@@ -83,7 +93,7 @@ export class Attempt implements Driver {
 
   /** Passes on the queued inputs that the instance listens for. */
   offerQueue(): void {
-    if (!this.isHandling || this.instance.listens.length === 0 || this.turn.record.stop) return;
+    if (!this.isHandling || this.listens.length === 0 || this.turn.record.stop) return;
     for (const input of this.turn.branch.log.ledger.queue) {
       if (!this.turn.listensFor(input) || this.#offered?.has(input.runId)) continue;
       (this.#offered ??= new Set()).add(input.runId);
@@ -124,6 +134,7 @@ export class Attempt implements Driver {
     if (this.#header) {
       const { position } = this.turn.branch.log.head;
       this.turn.remember(scope, ["scope", scope.tag, { ...this.#header, position }]);
+      if (this.instance.listens.length > 0) this.#noteListeners();
     } else if (!this.isMuted) {
       this.replay = new Replay(scope.recorded!, this.#logged!);
       this.#logged = undefined;
@@ -160,6 +171,7 @@ export class Attempt implements Driver {
   }
 
   onListen(): void {
+    if (this.#hasBegun && !this.isMuted && !this.replay) this.#noteListeners();
     this.offerQueue();
   }
 
@@ -200,7 +212,9 @@ export class Attempt implements Driver {
     this.#hasBegun = false;
     if (recorded) {
       this.#header = undefined;
-      this.instance.begin(this, replayOf(recorded), handler, { ...event, ...recorded.event });
+      const config = this.turn.configAtStart;
+      const repeated = { ...event, ...recorded.event, ...(!this.isHandling && { config }) };
+      this.instance.begin(this, replayOf(recorded), handler, repeated);
       return;
     }
     const seed = services.newSeed(`${handler} ${this.turn.input.inputId ?? event.ts}`);
@@ -209,6 +223,11 @@ export class Attempt implements Driver {
     const { config } = this.instance.knownConfig;
     this.#header = { seed, now, event: { id, caller, metadata: session.metadata, config } };
     this.instance.begin(this, { tag: scope.tag, seed, now }, handler, event);
+  }
+
+  /** It needs no commit of its own. */
+  #noteListeners(): void {
+    if (this.isHandling) this.#scope.add(["listens", this.tag, this.instance.listens]);
   }
 
   #post(event: HostEvent): void {

@@ -4,6 +4,7 @@
  */
 import { namesOfEvent } from "../../protocol/contract.js";
 import { type ErrorInfo } from "../../protocol/errors.js";
+import type { JsonObject } from "../../protocol/json.js";
 import type { Spending } from "../../protocol/usage.js";
 import type { Deployment } from "../agents/deployments.js";
 import type { Death, Quarantine } from "../agents/executor-pool.js";
@@ -15,7 +16,7 @@ import type { OpenTurn } from "../log/ledger.js";
 import type { Input, StopRequest } from "../log/records.js";
 import { Attempt } from "./attempt.js";
 import { EffectTimes } from "./effect-times.js";
-import { readPast } from "./past.js";
+import { readPast, readWaking } from "./past.js";
 
 /** A turn that has been quiet this long is asked whether it only waits. */
 const QUIET_MS = 1000;
@@ -66,6 +67,17 @@ export class Turn {
     return this.record.parking !== undefined;
   }
 
+  /** Whether its instance woke for this turn, rather than for an earlier one. */
+  get hasOwnStart(): boolean {
+    return this.journal.start?.recorded?.event.id.startsWith(`${this.input.runId}-`) ?? false;
+  }
+
+  /** What a replayed start is given. An earlier turn's runs as if it had woken for this one. */
+  get configAtStart(): JsonObject | undefined {
+    const { start, turn } = this.journal;
+    return ((this.hasOwnStart ? start : turn)?.recorded ?? start?.recorded)?.event.config;
+  }
+
   get deadline(): number {
     return Math.min(this.#quietCheckAt, this.#stopDeadline);
   }
@@ -96,7 +108,11 @@ export class Turn {
 
   listensFor(input: Pick<Input, "agentId" | "type" | "caller">): boolean {
     if (input.agentId !== this.input.agentId || this.record.stop) return false;
-    const listens = this.attempt?.instance.listens ?? this.record.parking?.listens ?? [];
+    const listens =
+      this.attempt?.listens ??
+      this.record.parking?.listens ??
+      this.journal.turn.recorded?.listens ??
+      [];
     return namesOfEvent(input).some((name) => listens.includes(name));
   }
 
@@ -234,22 +250,23 @@ export class Turn {
       return this.finish();
     }
     // A start counts only if it was made for this turn. An earlier one ended in a lost instance.
-    const start = journal.start?.recorded;
-    const cut =
-      journal.turn.recorded ?? (start?.event.id.startsWith(`${input.runId}-`) ? start : undefined);
+    const ownStart = this.hasOwnStart ? journal.start!.recorded : undefined;
+    const cut = journal.turn.recorded ?? ownStart;
     const past = cut && (await readPast(log, input.agentId, cut.position));
+    const waking =
+      ownStart && past && (await readWaking(log, input.agentId, ownStart.position, past));
     if (!this.#isCurrent) return;
 
     this.#isResuming = false;
     const state = past ? past.state : log.ledger.states.get(input.agentId);
-    const resuming = journal.turn.recorded !== undefined;
     const instance = new Instance(branch, deployment, {
-      state,
-      resuming,
+      state: waking ? waking.state : state,
+      stateAfterStart: waking && state,
+      resuming: journal.turn.recorded !== undefined,
       quarantine,
-      config: past && start?.event.config,
+      config: past && this.configAtStart,
     });
-    this.#attemptOn(instance).wake(past?.logged);
+    this.#attemptOn(instance).wake(past);
     if (this.record.stop) this.#endStopBy(STOP_LIMIT_MS);
     branch.setAlarm();
   }
