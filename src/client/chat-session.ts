@@ -251,8 +251,9 @@ export class ChatSession {
     signal: AbortSignal | undefined,
     files: AttachmentSource[],
   ): Promise<InputReceipt> {
+    const before = this.#nextScope();
     const send = (input: TurnInput): Promise<InputReceipt> => {
-      const scope = this.#nextScope();
+      const scope = this.sessionId === before.sessionId ? this.#scope : before;
       const upload = (deadline: number): Promise<string[]> =>
         uploadAttachments(this.client, scope, files, deadline, signal);
       return this.hub.outbox.send(scope, input, signal, files.length > 0 ? upload : undefined);
@@ -261,11 +262,11 @@ export class ChatSession {
     // Its owner may change it meanwhile.
     const copy = JSON.parse(toJson(input)) as TurnInput;
     // In a list, so that the next step need not wait for the server.
-    const [sent] = await abortable(
-      this.#inOrder(async () => [send(copy)]),
+    const started = this.#inOrder(async () => [send(copy)]);
+    return abortable(
+      started.then(([sent]) => sent!),
       signal,
     );
-    return sent;
   }
 
   #resend(beforeMessageId: string, text?: string): Promise<ResentBranch> {

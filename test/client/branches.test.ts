@@ -168,6 +168,10 @@ it("sends what is typed during an edit to the fork, in order", async () => {
   await say("a");
   const edit = chat.edit(conversation.messages[0].id, "b");
   const during = chat.submitText("c");
+  const controller = new AbortController();
+  const dropped = chat.submitText("dropped", { signal: controller.signal });
+  controller.abort();
+  await expect(dropped).rejects.toMatchObject({ code: "ABORTED" });
   await edit;
   const [, last] = await Promise.all([during, chat.submitText("d")]);
   await chat.waitForRun(last.runtimeRunId);

@@ -60,6 +60,71 @@ describe.each([
     expect((await agent.send("e")).text).toBe("a,b,c?,d?,e");
   });
 
+  it("a copy that is made after the turn's own write has that write, and no later one", async () => {
+    class Late extends Lazy {
+      async onMessage(ctx, { text }) {
+        await ctx.cubby("db").exec("INSERT INTO notes VALUES ('first')");
+        this.notes?.push("first");
+        await super.onMessage(ctx, { text });
+      }
+    }
+    const agent = await startFake(Late, { config: CONFIG });
+    await agent.send("a");
+    expect(await replyTo(agent, "b?")).toBe("first,a,first,b?");
+  });
+
+  it("a start that would now clean up does not undo the turn's writes", async () => {
+    class Tidy extends BaseAgent {
+      async onInit(ctx) {
+        if ((await load(ctx)).length > 0) await ctx.cubby("db").exec("DELETE FROM notes");
+      }
+      async onMessage(ctx, { text }) {
+        await ctx.cubby("db").exec("INSERT INTO notes VALUES (?)", [text]);
+        if (text === "b") await ctx.ask("Sure?");
+        await ctx.sendMessage((await load(ctx)).join());
+      }
+    }
+    const agent = await startFake(Tidy, { config: CONFIG });
+    await agent.send("a");
+    expect(await replyTo(agent, "b")).toBe("a,b");
+  });
+
+  it.each([
+    ["is not kept up to date", async (ctx) => (await load(ctx)).length],
+    ["is random", (ctx) => load(ctx).then(() => ctx.cubby("db").values("SELECT random() % 1e9"))],
+    [
+      "counts the wakings",
+      async (ctx) => {
+        const { length } = await load(ctx);
+        await ctx.cubby("db").exec("INSERT INTO notes VALUES (?)", [length]);
+        return length;
+      },
+    ],
+  ])("a field that %s has its first value, which the turn has shown", async (_, read) => {
+    class Showing extends BaseAgent {
+      async onInit(ctx) {
+        this.value = `${await read(ctx)}`;
+      }
+      async onMessage(ctx, { text }) {
+        await ctx.cubby("db").exec("INSERT INTO notes VALUES (?)", [text]);
+        await ctx.sendMessage(this.value);
+        if (text === "ask") await ctx.ask("Sure?");
+      }
+    }
+    const agent = await startFake(Showing, { config: CONFIG });
+    const { text } = await agent.send("a");
+    expect([await replyTo(agent, "ask"), agent.lastTurn.status]).toEqual([text, "completed"]);
+  });
+
+  it("a start's reads do not pile up in the journal", async () => {
+    const agent = await startFake(Eager, {
+      config: { ...CONFIG, limits: { outputBytes: 100_000 } },
+    });
+    await agent.send("x".repeat(30_000));
+    for (let turn = 0; turn < 10; turn++) await replyTo(agent, "?");
+    expect(agent.lastTurn.status).toBe("completed");
+  });
+
   it("a copy of the history is as the turn found it", async () => {
     class Counting extends BaseAgent {
       async onInit(ctx) {

@@ -11,6 +11,7 @@ import {
   Cubby,
   type Done,
   type LoadStep,
+  type SqlPerformance,
   type SqlTask,
   cacheName,
   decodePages,
@@ -20,13 +21,13 @@ import {
 /** A rebuild reads the log from the first diff to the last, so they must not drift far apart. */
 const MAX_DIFF_SPAN = 20_000;
 
-type BranchTask = Required<SqlTask>;
+export type BranchTask = SqlTask & { performance: SqlPerformance };
 
 export class BranchCubby extends Cubby<BranchTask> {
   constructor(
     private readonly branch: Branch,
     private readonly name: string,
-    fileName = name,
+    fileName: string,
   ) {
     super({ group: branch.log.key, name: cacheName(fileName) });
   }

@@ -40,6 +40,8 @@ export interface SqlTask {
   declared: CubbyManifest;
   call: SqlCall;
   performance?: SqlPerformance;
+  /** An earlier state to read, in place of the present one. */
+  asOf?: CubbyState;
 }
 
 export abstract class Cubby<Task extends SqlTask> {
@@ -92,7 +94,7 @@ export abstract class Cubby<Task extends SqlTask> {
 
   async #run(task: Task): Promise<StatementResult[] | undefined> {
     if (task.performance?.isAborted) throw reviveError(STOPPED);
-    const reading = this.readState();
+    const reading = task.asOf ?? this.readState();
     let state = reading instanceof Promise ? await reading : reading;
     const pending = pendingMigrations(task.declared, state.migrations);
     if (pending.length > 0) state = await this.#migrate(task, state, pending);

@@ -4,14 +4,12 @@ import { reviveError } from "../../protocol/errors.js";
 import type { CubbyManifest } from "../../protocol/manifest.js";
 import type { Statement, StatementResult } from "../../protocol/sql.js";
 import type { Branch } from "../branch.js";
-import type { CubbyState } from "../log/records.js";
 import { Refusal } from "../refusal.js";
-import { BranchCubby } from "./branch-cubby.js";
+import { BranchCubby, type BranchTask } from "./branch-cubby.js";
 import { CallQueue } from "./call-queue.js";
 import type { CubbyAgent } from "./cubbies.js";
-import type { SqlPerformance, SqlTask } from "./cubby.js";
+import type { SqlPerformance } from "./cubby.js";
 import { pendingMigrations } from "./migrations.js";
-import { PastCubby } from "./past-cubby.js";
 import { callSharedCubby } from "./shared-call.js";
 
 type Declarations = CubbyAgent & { cubbies: CubbyManifest[] };
@@ -20,7 +18,6 @@ const WOULD_WRITE = new Refusal(
   "InvalidInput",
   "Only the agent may change its cubby. This view reads.",
 );
-const pastCubbies = new WeakMap<CubbyState, PastCubby>();
 
 const READ_ONLY: SqlPerformance = {
   key: "",
@@ -51,7 +48,7 @@ export function runSql(
     const { cubbies } = branch.services;
     const task = { cubbies, agent: manifest, declared, call, performance };
     const name = `${id}/${alias}`;
-    return performance.rewind ? readRewound(branch, name, task) : ownCubby(branch, name).run(task);
+    return performance.rewound ? readRewound(branch, name, task) : ownCubby(branch, name).run(task);
   }
   const userId = scope === "user" ? branch.session.userId : undefined;
   const name = `${id}/${alias}/${scope}/${userId ?? ""}`;
@@ -73,19 +70,14 @@ export async function inspectCubby(
 }
 
 /** A statement that turns out to write is left to the journal, or else to the cubby as it is now. */
-async function readRewound(
-  branch: Branch,
-  name: string,
-  task: Required<SqlTask>,
-): Promise<unknown> {
-  const { cubbies, first } = task.performance.rewind!;
-  const state = cubbies.get(name);
+async function readRewound(branch: Branch, name: string, task: BranchTask): Promise<unknown> {
+  const { cubby: asOf, first } = task.performance.rewound!;
   const own = ownCubby(branch, name);
-  if (state && pendingMigrations(task.declared, state.migrations).length === 0) {
-    const isUnchanged = state.version === branch.log.ledger.cubbies.get(name)?.version;
-    const cubby = isUnchanged ? own : pastCubby(branch, name, state);
+  if (asOf && pendingMigrations(task.declared, asOf.migrations).length === 0) {
+    const isUnchanged = asOf.version === branch.log.ledger.cubbies.get(name)?.version;
+    const cubby = isUnchanged ? own : ownCubby(branch, name, `${name}/past`);
     try {
-      return await cubby.run({ ...task, performance: READ_ONLY });
+      return await cubby.run({ ...task, asOf, performance: READ_ONLY });
     } catch (error) {
       if (error !== WOULD_WRITE) throw error;
     }
@@ -94,12 +86,10 @@ async function readRewound(
   return first ? first.value : own.run(task);
 }
 
-function ownCubby(branch: Branch, name: string): BranchCubby {
-  return branch.cubbies.getOrInsertComputed(name, () => new BranchCubby(branch, name));
-}
-
-function pastCubby(branch: Branch, name: string, state: CubbyState): BranchCubby {
-  return pastCubbies.getOrInsertComputed(state, () => new PastCubby(branch, name, state));
+function ownCubby(branch: Branch, name: string, fileName = name): BranchCubby {
+  let cubby = branch.cubbies.get(fileName);
+  if (!cubby) branch.cubbies.set(fileName, (cubby = new BranchCubby(branch, name, fileName)));
+  return cubby;
 }
 
 /** A write takes two steps, between which the branch's later calls must not overtake it. */

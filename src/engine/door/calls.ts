@@ -16,6 +16,7 @@ import { hasParts } from "./held-parts.js";
 import { OpenResponses } from "./open-responses.js";
 import { hasJournalledResult, isCostly, labelOf, perform } from "./perform.js";
 import { parseCall } from "./schemas.js";
+import { rewindFor } from "./rewound-reads.js";
 
 const MAX_IN_FLIGHT = 10_000;
 /** A turn's journal is held in memory, so the results in it are limited to this many output limits. */
@@ -56,14 +57,14 @@ export class Calls {
     if (!recorded) return this.#start(flight);
 
     attempt!.replay?.sawCall(key);
-    const earlierKey = attempt!.isMuted ? standIn(recorded, key, labelOf(call)) : key;
+    const mayStandIn = attempt!.isMuted && !attempt!.hasRewoundStart;
+    const earlierKey = mayStandIn ? standIn(recorded, key, labelOf(call)) : key;
     if (call.kind === "fetch" && recorded.intents.has(earlierKey)) {
       flight.call = call = asRepeat(call, recorded.repeatKeys.get(earlierKey));
     }
     const result = recorded.results.get(earlierKey);
-    if (readsBranch(flight) && standsForEarlierTurn(flight, recorded, earlierKey)) {
-      flight.rewind = { ...attempt!.past!, first: result?.outcome };
-    } else if (result) {
+    flight.rewound = rewindFor(flight, recorded, result?.outcome);
+    if (result && !flight.rewound) {
       this.responses.fetches.recall(key, call, result.outcome);
       return instance.answer(key, result.at, result.outcome);
     }
@@ -189,7 +190,11 @@ export class Calls {
     turn?.timeCall(flight, at, outcome.error);
     // Without this result, which a quick turn then never has to write out.
     const earlierBytes = journal?.bytes ?? 0;
-    if (hasJournalledResult(call) || outcome.error) flight.remember(["result", key, at, outcome]);
+    // A later replay reads the same past again.
+    const isReadAgain = flight.rewound
+      ? !flight.isWrite
+      : !hasJournalledResult(call) && !outcome.error;
+    if (!isReadAgain) flight.remember(["result", key, at, outcome]);
     instance.answer(key, at, outcome);
     if (isCostly(call)) this.branch.log.flush();
 
@@ -198,22 +203,6 @@ export class Calls {
     if (earlierBytes > limit) instance.fail(journalTooLarge(limit));
     if (instance.isGone) this.branch.advance();
   }
-}
-
-function readsBranch({ call, instance }: Flight): boolean {
-  if (call.kind !== "sql") return call.kind === "history";
-  const declared = instance.deployment.manifest.cubbies.find(({ alias }) => alias === call.alias);
-  return call.wantsRows && declared?.scope === "branch";
-}
-
-/**
- * Whether a replay's read fills a field that earlier turns had filled, and perhaps kept up to date.
- * The nearest thing to what they left there is what the branch held when this turn began.
- */
-function standsForEarlierTurn({ turn }: Flight, recorded: RecordedScope, key: string): boolean {
-  const { isMuted, replay } = turn!.attempt!;
-  if (isMuted) return !turn!.hasOwnStart && !recorded.intents.get(key);
-  return replay?.isBehind === true && !recorded.intents.has(key);
 }
 
 /**
@@ -232,8 +221,8 @@ function standIn(recorded: RecordedScope, key: string, label: string): string {
  * Whether a replay needs this call's result to get as far as its Stop. That is content which it had
  * before, or a call that is new while it is behind the log, where a new write fails the turn.
  */
-function isOnTheWayToStop({ call, wasCut, mayWrite, turn, rewind }: Flight): boolean {
-  if (rewind) return true;
+function isOnTheWayToStop({ call, wasCut, mayWrite, turn, rewound }: Flight): boolean {
+  if (rewound) return true;
   if (wasCut) return !hasJournalledResult(call);
   return turn!.attempt!.isMuted || !mayWrite;
 }

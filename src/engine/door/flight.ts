@@ -2,15 +2,16 @@ import { repeatKeyOf } from "../../effects/fetch.js";
 import type { Call } from "../../protocol/effects.js";
 import type { Instance } from "../agents/instance.js";
 import { type JournalEntry, type ScopeJournal, tagOf } from "../log/journal.js";
+import { ReplayDivergedError } from "../turns/replay.js";
 import type { Turn } from "../turns/turn.js";
 import { labelOf } from "./perform.js";
-import type { Performance } from "./performance.js";
+import type { Performance, Rewound } from "./performance.js";
 
 /** A call between its request and its result. */
 export class Flight implements Performance {
   isWrite = false;
   startedAt = 0;
-  rewind: Performance["rewind"];
+  rewound: Rewound | undefined;
   #controller: AbortController | undefined;
   #isAborted = false;
 
@@ -47,7 +48,9 @@ export class Flight implements Performance {
   }
 
   get mayWrite(): boolean {
-    return this.wasCut || !this.turn?.attempt?.replay?.isBehind;
+    const attempt = this.turn?.attempt;
+    if (this.wasCut || !attempt) return true;
+    return attempt.isMuted ? !attempt.hasRewoundStart : !attempt.replay?.isBehind;
   }
 
   abort(): void {
@@ -57,7 +60,10 @@ export class Flight implements Performance {
 
   checkWrite(): void {
     if (this.mayWrite) return;
-    this.turn!.attempt!.replay!.requireCaughtUp(`has ${labelOf(this.call)}`);
+    const { replay } = this.turn!.attempt!;
+    // It would land on top of the turn's own writes.
+    if (!replay) throw new ReplayDivergedError("started", `has ${labelOf(this.call)}`);
+    replay.requireCaughtUp(`has ${labelOf(this.call)}`);
   }
 
   noteWrite(): void {
@@ -69,7 +75,7 @@ export class Flight implements Performance {
   }
 
   noteStart(): void {
-    if (!this.wasCut && this.mayWrite) this.remember(["intent", this.key, ""]);
+    if (!this.wasCut && !this.rewound && this.mayWrite) this.remember(["intent", this.key, ""]);
   }
 
   remember(entry: JournalEntry): void {

@@ -56,7 +56,7 @@ export function perform(
     performance.noteStart();
   switch (call.kind) {
     case "history": {
-      const view = { reader: log.reader, end: performance.rewind?.position ?? log.head.position };
+      const view = { reader: log.reader, end: performance.rewound?.position ?? log.head.position };
       return log.flushed().then(() => readMessages(view, call));
     }
     case "fetch":

@@ -1,7 +1,15 @@
 import type { Outcome } from "../../protocol/errors.js";
 import type { Instance } from "../agents/instance.js";
-import type { Rewind } from "../turns/past.js";
+import type { CubbyState } from "../log/records.js";
 import type { Turn } from "../turns/turn.js";
+
+/** The branch as it was, for a read that stands for an earlier turn's. */
+export interface Rewound {
+  position: number;
+  cubby: CubbyState | undefined;
+  /** What the call came to before, if it was made. */
+  first: Outcome | undefined;
+}
 
 /** One call being carried out, with what its performer may ask of the door. */
 export interface Performance {
@@ -15,8 +23,7 @@ export interface Performance {
   readonly wasCut: boolean;
   /** False while a replay has yet to repeat what is in the log. A new write is then a divergence. */
   readonly mayWrite: boolean;
-  /** Set if it must read the branch as it was. `first` is what the call came to before, if it was made. */
-  readonly rewind?: Rewind & { first: Outcome | undefined };
+  readonly rewound?: Rewound;
   /** Throws unless it may write. */
   checkWrite(): void;
   /** Journals that the call changes something, so that a replay must make it too. */

@@ -2,6 +2,7 @@
  * One try at a turn, on one instance: its start, if it has to wake, and then the input's handler.
  * Each of the two is a scope that runs for the first time, or again from its journal.
  */
+import { isDeepStrictEqual } from "node:util";
 import { Hook, type HostEvent, namesOfEvent } from "../../protocol/contract.js";
 import type { Output } from "../../protocol/effects.js";
 import type { ErrorInfo, Outcome } from "../../protocol/errors.js";
@@ -12,8 +13,9 @@ import type { ResolvedConfig } from "../config/layers.js";
 import { type RecordedScope, START_TAG, type ScopeHeader, ScopeJournal } from "../log/journal.js";
 import type { Input, LogRecord } from "../log/records.js";
 import { SYSTEM } from "../principal.js";
-import type { Past, Rewind } from "./past.js";
+import type { Past } from "./past.js";
 import { Replay } from "./replay.js";
+import { Rewind } from "./rewind.js";
 import type { Turn } from "./turn.js";
 
 const STOP_KEY = "stop";
@@ -26,8 +28,9 @@ export class Attempt implements Driver {
   isMuted = false;
   /** An earlier attempt has left something in the journal. */
   isResumed = false;
-  /** Where the scope that was cut off began. */
-  past: Rewind | undefined;
+  rewind: Rewind | undefined;
+  /** The start has been given something other than what it first got. */
+  hasRewoundStart = false;
   /** Whether the code has seen the Stop. */
   heardStop = false;
 
@@ -79,7 +82,7 @@ export class Attempt implements Driver {
     const { journal, input, branch } = this.turn;
     this.#wasAwake = false;
     this.#logged = past?.logged;
-    this.past = past && { position: past.position, cubbies: past.cubbies };
+    this.rewind = past && new Rewind(past);
     this.isResumed = past !== undefined;
     this.isMuted = journal.turn.recorded !== undefined;
     const tag = START_TAG + branch.log.head.position.toString(36);
@@ -197,6 +200,8 @@ export class Attempt implements Driver {
   }
 
   onLost(error: ErrorInfo, death?: Death): void {
+    const isBehind = this.isMuted || this.replay !== undefined;
+    if (!death && isBehind && this.hasRewoundStart) return this.turn.retryWithFirstStart();
     // Work left over from an earlier turn has failed, before this one's code began.
     const isInnocent = !death && this.#wasAwake && !this.#hasBegun;
     if (!isInnocent) return this.turn.onInstanceLost(error, death);
@@ -212,9 +217,13 @@ export class Attempt implements Driver {
     this.#hasBegun = false;
     if (recorded) {
       this.#header = undefined;
-      const config = this.turn.configAtStart;
-      const repeated = { ...event, ...recorded.event, ...(!this.isHandling && { config }) };
-      this.instance.begin(this, replayOf(recorded), handler, repeated);
+      const config = this.isHandling ? recorded.event.config : this.turn.configAtStart;
+      this.hasRewoundStart ||= !isDeepStrictEqual(config, recorded.event.config);
+      this.instance.begin(this, replayOf(recorded), handler, {
+        ...event,
+        ...recorded.event,
+        config,
+      });
       return;
     }
     const seed = services.newSeed(`${handler} ${this.turn.input.inputId ?? event.ts}`);

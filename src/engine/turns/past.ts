@@ -12,8 +12,6 @@ export interface Past {
   logged: LogRecord[];
 }
 
-export type Rewind = Pick<Past, "cubbies" | "position">;
-
 /** What a scope that began at `position` needs in order to run again. */
 export async function readPast(log: BranchLog, agentId: string, position: number): Promise<Past> {
   const end = log.head.position;

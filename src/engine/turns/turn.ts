@@ -41,6 +41,7 @@ export class Turn {
   #deployment: Deployment | undefined;
   #effectTimes: EffectTimes | undefined;
   #isResuming = false;
+  #needsFirstStart = false;
   #quietMs = QUIET_MS;
   #quietCheckAt = Infinity;
   #activityAtCheck = 0;
@@ -68,14 +69,18 @@ export class Turn {
   }
 
   /** Whether its instance woke for this turn, rather than for an earlier one. */
-  get hasOwnStart(): boolean {
+  get #hasOwnStart(): boolean {
     return this.journal.start?.recorded?.event.id.startsWith(`${this.input.runId}-`) ?? false;
   }
 
-  /** What a replayed start is given. An earlier turn's runs as if it had woken for this one. */
+  /** Whether a replay runs an earlier turn's start as if it had woken for this one. */
+  get rewindsStart(): boolean {
+    return !this.#hasOwnStart && !this.#needsFirstStart;
+  }
+
   get configAtStart(): JsonObject | undefined {
     const { start, turn } = this.journal;
-    return ((this.hasOwnStart ? start : turn)?.recorded ?? start?.recorded)?.event.config;
+    return ((this.rewindsStart ? turn : start)?.recorded ?? start?.recorded)?.event.config;
   }
 
   get deadline(): number {
@@ -202,6 +207,12 @@ export class Turn {
     this.resume(quarantine);
   }
 
+  /** The agent's fields do not follow the branch, so its start must get what it first got. */
+  retryWithFirstStart(): void {
+    this.#needsFirstStart = true;
+    this.retry();
+  }
+
   finish(thrown?: ErrorInfo, { outOfTries = false } = {}): void {
     const { branch, record } = this;
     const { log, services } = branch;
@@ -250,7 +261,7 @@ export class Turn {
       return this.finish();
     }
     // A start counts only if it was made for this turn. An earlier one ended in a lost instance.
-    const ownStart = this.hasOwnStart ? journal.start!.recorded : undefined;
+    const ownStart = this.#hasOwnStart ? journal.start!.recorded : undefined;
     const cut = journal.turn.recorded ?? ownStart;
     const past = cut && (await readPast(log, input.agentId, cut.position));
     const waking =
