@@ -37,10 +37,11 @@ export interface Driver {
 
 export interface WakeOptions {
   state: AgentState | undefined;
+  /** Given if the start is to change `state` again: what the turn then began with. */
   stateAfterStart?: AgentState;
   resuming?: boolean;
   quarantine?: Quarantine;
-  /** The config that a replayed start first ran with. */
+  /** The config that a replayed start is given. */
   config?: JsonObject;
 }
 

@@ -15,8 +15,8 @@ import { Flight } from "./flight.js";
 import { hasParts } from "./held-parts.js";
 import { OpenResponses } from "./open-responses.js";
 import { hasJournalledResult, isCostly, labelOf, perform } from "./perform.js";
-import { parseCall } from "./schemas.js";
 import { rewindFor } from "./rewound-reads.js";
+import { parseCall } from "./schemas.js";
 
 const MAX_IN_FLIGHT = 10_000;
 /** A turn's journal is held in memory, so the results in it are limited to this many output limits. */

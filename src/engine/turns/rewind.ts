@@ -22,7 +22,7 @@ export class Rewind {
     return this.#cubbies.get(name);
   }
 
-  /** A migration is no write of the agent's, and leaves `migrations` behind for a read to notice. */
+  /** If the turn migrated the cubby, the count is off. A read then finds it unmigrated, and is not rewound. */
   passWrite(name: string): void {
     const change = this.#changes.get(name)?.pop();
     if (!change?.version) return;
