@@ -8,12 +8,14 @@ import { mkdirSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import path from "node:path";
 import { type CubbyFile, PAGE_BYTES } from "../protocol/sql.js";
 import type { Progress } from "./changes.js";
-import { SqlError } from "./errors.js";
+import { RemovedError, SqlError } from "./errors.js";
 import { addStamp, takeStamp } from "./stamp.js";
 import { MAX_CLOSED, WORKING, bestEffort, removeOldestCaches } from "./sweep.js";
 
 /** A sweep lists the whole folder, so it waits until this share of the bound has been added. */
 const SWEEP_FRACTION = 0.1;
+/** The cache folder may be removed between any two steps of making a file. */
+const CREATE_ATTEMPTS = 10;
 
 export function makePrivateFolder(folder: string): void {
   mkdirSync(folder, { recursive: true, mode: 0o700 });
@@ -21,6 +23,20 @@ export function makePrivateFolder(folder: string): void {
 
 export function removeWorkingFile(file: string): void {
   for (const suffix of ["", "-wal"]) bestEffort(() => rmSync(file + suffix, { force: true }));
+}
+
+export function wasRemoved(error: unknown): boolean {
+  return error instanceof RemovedError || (error as NodeJS.ErrnoException).code === "ENOENT";
+}
+
+export function retryIfRemoved<Result>(create: () => Result): Result {
+  for (let attempt = 1; ; attempt++) {
+    try {
+      return create();
+    } catch (error) {
+      if (!wasRemoved(error) || attempt === CREATE_ATTEMPTS) throw error;
+    }
+  }
 }
 
 export class CacheFolder {

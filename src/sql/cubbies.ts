@@ -6,10 +6,10 @@ import {
   type SqlReply,
   type SqlRequest,
 } from "../protocol/sql.js";
-import { CacheFolder, removeWorkingFile } from "./cache-folder.js";
+import { CacheFolder, removeWorkingFile, retryIfRemoved, wasRemoved } from "./cache-folder.js";
 import { noProgress } from "./changes.js";
 import { type Call, Cubby } from "./cubby.js";
-import { RemovedError, failureFrom } from "./errors.js";
+import { failureFrom } from "./errors.js";
 import { type LoadStep, Rebuild } from "./rebuild.js";
 import { Recent } from "./recent.js";
 import { bestEffort, removeAbandonedFiles } from "./sweep.js";
@@ -22,8 +22,6 @@ export interface SqlHostOptions {
 /** Each takes four file descriptors, and all of them fit under a limit of 1,024. */
 const OPEN_CUBBIES = 200;
 const UNFINISHED_REBUILDS = 1000;
-/** The cache folder may be removed between any two steps of making a file. */
-const CREATE_ATTEMPTS = 10;
 
 function keyOf({ group, name }: CubbyFile): string {
   return `${group}/${name}`;
@@ -86,7 +84,7 @@ export class Cubbies {
   #find(file: CubbyFile, version: string): Cubby | undefined {
     const open = this.#open.get(keyOf(file));
     if (open?.progress.version === version) return open;
-    if (version === EMPTY_CUBBY) return this.#adopt(retry(() => this.#create(file)));
+    if (version === EMPTY_CUBBY) return this.#adopt(retryIfRemoved(() => this.#create(file)));
     if (open) return undefined;
 
     const claimed = this.#folder.claim(file, version);
@@ -111,7 +109,7 @@ export class Cubbies {
     let rebuild = this.#rebuilds.take(key);
     if (step.first) {
       if (rebuild) removeWorkingFile(rebuild.path);
-      rebuild = new Rebuild(retry(() => this.#folder.createWorkingFile()));
+      rebuild = new Rebuild(retryIfRemoved(() => this.#folder.createWorkingFile()));
     }
     if (!rebuild) return { status: "stale" };
 
@@ -135,19 +133,5 @@ export class Cubbies {
   #drop(keyPrefix: string): void {
     for (const cubby of this.#open.takeAll(keyPrefix)) cubby.close();
     for (const { path } of this.#rebuilds.takeAll(keyPrefix)) removeWorkingFile(path);
-  }
-}
-
-function wasRemoved(error: unknown): boolean {
-  return error instanceof RemovedError || (error as NodeJS.ErrnoException).code === "ENOENT";
-}
-
-function retry<Result>(create: () => Result): Result {
-  for (let attempt = 1; ; attempt++) {
-    try {
-      return create();
-    } catch (error) {
-      if (!wasRemoved(error) || attempt === CREATE_ATTEMPTS) throw error;
-    }
   }
 }

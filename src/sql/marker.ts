@@ -5,7 +5,7 @@
 import { randomUUID } from "node:crypto";
 import { openSync, readSync, rmSync, writeSync } from "node:fs";
 import path from "node:path";
-import { makePrivateFolder } from "./cache-folder.js";
+import { makePrivateFolder, retryIfRemoved } from "./cache-folder.js";
 
 /** Requests are numbered from 1, in the order that a host gets them. */
 export const NO_REQUEST = 0;
@@ -16,9 +16,11 @@ const HOST_DESCRIPTOR = 3;
 const cell = new Float64Array(1);
 
 export function createMarker(folder: string): number {
-  makePrivateFolder(folder);
   const file = path.join(folder, `.marker-${randomUUID()}`);
-  const descriptor = openSync(file, "wx+");
+  const descriptor = retryIfRemoved(() => {
+    makePrivateFolder(folder);
+    return openSync(file, "wx+");
+  });
   rmSync(file, { force: true });
   return descriptor;
 }
